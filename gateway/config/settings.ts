@@ -1,0 +1,107 @@
+/** A config file once it is read and checked: defaults filled in, paths absolute, durations in milliseconds. */
+import type { Policy } from "../../sdk/policy/policy.ts";
+
+export interface Settings {
+  /** The config file that these came from. */
+  readonly file: string;
+  /** Port 0 takes any free port. */
+  readonly listen: { readonly host: string; readonly port: number };
+  /** With no final slash. Undefined means the address that the gateway listens on. */
+  readonly publicUrl: string | undefined;
+  /** A PostgreSQL URL. Undefined means the embedded store under `dataDir`. */
+  readonly database: string | undefined;
+  readonly dataDir: string;
+  readonly keyDir: string;
+  readonly lease: number;
+  readonly resumeTool: boolean;
+  readonly logLevel: "debug" | "info" | "warn" | "error" | "silent";
+  readonly limits: Limits;
+  readonly agents: ReadonlyMap<string, AgentSettings>;
+  readonly approvers: ReadonlyMap<string, ApproverSettings>;
+  /** Every tenant that an agent or approver belongs to. */
+  readonly tenants: readonly string[];
+  readonly servers: ReadonlyMap<string, ServerSettings>;
+  readonly policy: Policy;
+}
+
+export interface Limits {
+  /** Bytes in one request. */
+  readonly request: number;
+  readonly nesting: number;
+  /** Bytes in one message from an upstream. */
+  readonly upstreamAnswer: number;
+  /** Pending approvals per agent. */
+  readonly pendingApprovals: number;
+  /** Pages of one upstream list. */
+  readonly listPages: number;
+  /** Child processes or sessions that one agent may hold on one server. */
+  readonly connections: number;
+}
+
+export interface AgentSettings {
+  readonly name: string;
+  readonly tenant: string;
+  /** In lower-case hex. The token itself is not kept. */
+  readonly tokenSha256: string;
+  /** The agent's own `hold`, or else the config's. */
+  readonly hold: number;
+}
+
+export interface ApproverSettings {
+  readonly name: string;
+  readonly tenant: string;
+  readonly tokenSha256: string;
+  readonly groups: readonly string[];
+  readonly admin: boolean;
+}
+
+interface AnyServer {
+  readonly name: string;
+  readonly identity: string;
+  readonly timeout: number;
+  /** The tenants that it serves. */
+  readonly tenants: readonly string[];
+}
+
+interface RelayedServer extends AnyServer {
+  /** Who shares one child process or upstream session. `auto` is the default: see docs/protocol.md. */
+  readonly isolation: "auto" | "tenant" | "agent" | "session";
+  /** Whether the server is told a client's roots. On by default only under `isolation: agent` or `session`. */
+  readonly forwardRoots: boolean;
+}
+
+export interface StdioServer extends RelayedServer {
+  readonly type: "stdio";
+  readonly command: string;
+  readonly args: readonly string[];
+  readonly env: Readonly<Record<string, string>>;
+  /** Where the child starts: `cwd`, or else the config's folder. */
+  readonly cwd: string;
+  /** `cwd` as written, which is what the server digest binds, so that replicas may keep their configs anywhere. */
+  readonly writtenCwd: string | undefined;
+}
+
+export interface HttpServer extends RelayedServer {
+  readonly type: "http" | "sse";
+  readonly url: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly oauth: OAuthSettings | undefined;
+}
+
+export interface OAuthSettings {
+  readonly grant: "client_credentials" | "authorization_code";
+  /** Required for `client_credentials`. Otherwise, left out, the gateway registers itself. */
+  readonly clientId: string | undefined;
+  readonly clientSecret: string | undefined;
+  readonly scope: string | undefined;
+  /** The authorization server. Left out, it is discovered from the MCP server's metadata. */
+  readonly issuer: string | undefined;
+}
+
+/** The caller runs the tool itself, through the SDK. */
+export interface ExternalServer extends AnyServer {
+  readonly type: "external";
+}
+
+export type UpstreamSettings = StdioServer | HttpServer;
+export type ServerSettings = UpstreamSettings | ExternalServer;

@@ -1,0 +1,65 @@
+/** The base of every exception that Onceover throws. `code` is stable and part of the API; `message` is for people. */
+export class OnceoverError extends Error {
+  readonly code: string;
+
+  constructor(code: string, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.name = new.target.name;
+    this.code = code;
+  }
+}
+
+/** A value that cannot be bound: bad JSON, a duplicate key, a lone surrogate, or something JSON cannot hold. */
+export class InvalidArguments extends OnceoverError {
+  constructor(message: string) {
+    super("invalid_arguments", message);
+  }
+}
+
+/** Settings, keys or a data folder that nothing can start with. */
+export class ConfigError extends OnceoverError {
+  constructor(message: string, code = "invalid_config") {
+    super(code, message);
+  }
+}
+
+/** The database gave no answer. A write that fails this way may still have been committed. */
+export class StoreUnavailable extends OnceoverError {
+  constructor(message: string, options?: ErrorOptions) {
+    super("store_unavailable", message, options);
+  }
+}
+
+/** No such thing exists for this caller. */
+export class NotFound extends OnceoverError {}
+
+/** The caller is known, and may not do this. */
+export class Forbidden extends OnceoverError {}
+
+/** The approval or execution is not in a state that allows this. */
+export class Conflict extends OnceoverError {}
+
+/** Throw it from `execute` when the tool ran and reported a failure. The outcome is FAILED. */
+export class ToolFailed extends OnceoverError {
+  constructor(message = "the tool reported a failure", options?: ErrorOptions) {
+    super("tool_failed", message, options);
+  }
+}
+
+/** Throw it from `execute` when no byte of the call can have reached the tool. The outcome is NOT_DISPATCHED. */
+export class NotDispatched extends OnceoverError {
+  constructor(message = "the call was not sent", options?: ErrorOptions) {
+    super("not_dispatched", message, options);
+  }
+}
+
+/** The text of anything thrown. Node reports a refused dual-stack connection as an AggregateError with no text. */
+export function messageOf(thrown: unknown): string {
+  if (thrown instanceof AggregateError && thrown.message === "") return thrown.errors.map(messageOf).join("; ");
+  return thrown instanceof Error ? thrown.message : String(thrown);
+}
+
+/** The `code` of a system, driver or Onceover error. */
+export function codeOf(thrown: unknown): string | undefined {
+  return thrown instanceof Error && "code" in thrown && typeof thrown.code === "string" ? thrown.code : undefined;
+}

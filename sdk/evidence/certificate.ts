@@ -1,0 +1,148 @@
+/**
+ * The certificate format, version 1. A certificate holds digests and names, never arguments, results or secrets.
+ * The hash covers all of `content`, so members that a reader does not know are still signed.
+ */
+import { z } from "zod";
+
+export const CANON = "jcs-1";
+export const SIGNATURE_PREFIX = "ed25519-";
+
+/** The text that is signed. The prefix keeps a certificate's signature from passing as any other kind. */
+export function signedText(contentHash: string): string {
+  return `onceover-certificate-v1\n${contentHash}`;
+}
+
+export const OUTCOMES = ["SUCCEEDED", "FAILED", "NOT_DISPATCHED", "OUTCOME_UNKNOWN"] as const;
+export type Outcome = (typeof OUTCOMES)[number];
+
+export const RESOLUTIONS = ["executed", "not_executed"] as const;
+export type Resolution = (typeof RESOLUTIONS)[number];
+
+const digest = z.string().regex(/^sha256:[0-9a-f]{64}$/);
+const digests = z.object({ intent: digest, schema: digest, server: digest, context: digest });
+const instant = z.iso.datetime();
+/** One id per person, and how they signed in: `token`, or `host` for a program that embeds the SDK. */
+const approver = z.object({ id: z.string(), method: z.string() });
+/** `rule` is null when the call was refused before any rule was tried. */
+const policy = z.object({ digest, rule: z.string().nullable() });
+const subject = { server: z.string(), tool: z.string(), principal_id: z.string() };
+
+const header = {
+  version: z.literal(1),
+  id: z.string(),
+  issued_at: instant,
+  tenant_id: z.string(),
+  key_id: z.string(),
+};
+
+const approval = {
+  ...header,
+  kind: z.literal("mcp_approval"),
+  policy,
+  mcp: z.object({ ...subject, approval_id: z.string(), approved_digests: digests }),
+};
+
+const approvalContent = z.discriminatedUnion("event", [
+  z.object({ ...approval, event: z.enum(["vote", "denial", "lift"]), approver }),
+  /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force. */
+  z.object({ ...approval, event: z.literal("revocation"), approver: approver.nullable() }),
+  z.object({
+    ...approval,
+    event: z.literal("grant"),
+    quorum: z.int().positive(),
+    /** The content hashes of the votes, and beside each the id of who cast it. */
+    votes: z.array(digest),
+    approvers: z.array(z.string()),
+    expires_at: instant,
+  }),
+]);
+
+const executionContent = z.object({
+  ...header,
+  kind: z.literal("mcp_execution"),
+  action: z.enum(["ALLOW", "BLOCK"]),
+  reason_codes: z.array(z.string()),
+  policy,
+  /** On an ALLOW: the call is not sent after this instant. */
+  not_after: instant.optional(),
+  /** On an ALLOW under an approval: the content hash of the grant. */
+  grant: digest.optional(),
+  /** On the ALLOW of a further `input_required` round of the same execution. The first further round is number 1. */
+  round: z.object({ number: z.int().positive(), inputs_digest: digest }).optional(),
+  mcp: z.object({
+    ...subject,
+    approval_id: z.string().nullable(),
+    execution_id: z.string().nullable(),
+    authorization_consumed: z.boolean(),
+    approved_digests: digests.nullable(),
+    /** Null when the call could not be bound: invalid arguments, or an unknown server or tool. */
+    executed_digests: digests.nullable(),
+  }),
+});
+
+const ending = {
+  ...header,
+  /** The content hash of the execution's first ALLOW. */
+  decision: digest,
+  result_digest: digest.nullable(),
+  mcp: z.object({ ...subject, approval_id: z.string().nullable(), execution_id: z.string() }),
+};
+
+const outcomeContent = z.object({
+  ...ending,
+  kind: z.literal("mcp_outcome"),
+  outcome: z.enum(OUTCOMES),
+  /** `gateway` saw the answer itself, `caller` ran the tool and says so, `recovery` found it overdue or orphaned. */
+  reported_by: z.enum(["gateway", "caller", "recovery"]),
+});
+
+const resolutionContent = z.object({
+  ...ending,
+  kind: z.literal("mcp_resolution"),
+  resolution: z.enum(RESOLUTIONS),
+  reported_by: z.enum(["approver", "gateway", "caller"]),
+  approver: approver.optional(),
+  /** An answer that came after OUTCOME_UNKNOWN. `earlier` is the resolution that a person had already given. */
+  late: z.object({ outcome: z.enum(OUTCOMES), earlier: z.enum(RESOLUTIONS).nullable() }).optional(),
+});
+
+const trustChangeContent = z.object({
+  ...header,
+  kind: z.literal("trust_change"),
+  change: z.discriminatedUnion("type", [z.object({ type: z.literal("policy"), digest })]),
+});
+
+export const contentSchema = z.discriminatedUnion("kind", [
+  approvalContent,
+  executionContent,
+  outcomeContent,
+  resolutionContent,
+  trustChangeContent,
+]);
+
+export type Content = z.infer<typeof contentSchema>;
+export type CertificateKind = Content["kind"];
+export type ContentOf<Kind extends CertificateKind> = Extract<Content, { kind: Kind }>;
+export type GrantContent = Extract<Content, { event: "grant" }>;
+
+export interface Certificate<Kind extends CertificateKind = CertificateKind> {
+  readonly canon: typeof CANON;
+  readonly content: ContentOf<Kind>;
+  readonly content_hash: string;
+  readonly signature: string;
+}
+
+/** A public signing key. `kid` is its RFC 7638 thumbprint. */
+export interface PublicKey {
+  readonly kty: "OKP";
+  readonly crv: "Ed25519";
+  readonly x: string;
+  readonly kid: string;
+  readonly alg?: string;
+  readonly use?: string;
+}
+
+/** A JWKS. */
+export interface KeySet {
+  readonly keys: readonly PublicKey[];
+}

@@ -1,0 +1,34 @@
+import type { JsonObject } from "../binding/json.ts";
+
+/** What a rule is asked about. */
+export interface Question {
+  /** A tool call, a resource read or a prompt. */
+  readonly kind: "tool" | "resource" | "prompt";
+  /** The server's configured name. */
+  readonly server: string;
+  /** The upstream's own name for the tool or prompt, or the resource's URI. */
+  readonly name: string;
+  readonly args: JsonObject;
+  readonly agent: string;
+  readonly tenant: string;
+  readonly annotations: JsonObject;
+  readonly now: Date;
+}
+
+/** What an approval needs. A rule that allows has terms too, for a caller who asks for approval all the same. */
+export interface Terms {
+  /** Names or groups. Undefined means any approver of the tenant. */
+  readonly approvers: readonly string[] | undefined;
+  readonly quorum: number;
+  /** Life of the request, in milliseconds. */
+  readonly ttl: number;
+  /** Life of the approval once granted, in milliseconds. */
+  readonly grantTtl: number;
+}
+
+/** `rule` is the name of the rule that decided, or `default`. */
+export type Verdict =
+  | { readonly action: "allow" | "approve"; readonly rule: string; readonly repeatable: boolean; readonly terms: Terms }
+  | { readonly action: "deny"; readonly rule: string }
+  /** The rule's `when` could not be evaluated. `message` says why, and quotes no argument's value. */
+  | { readonly action: "error"; readonly rule: string; readonly message: string };
