@@ -106,10 +106,27 @@ const resolutionContent = z.object({
   late: z.object({ outcome: z.enum(OUTCOMES), earlier: z.enum(RESOLUTIONS).nullable() }).optional(),
 });
 
+const treeHead = { size: z.int().nonnegative(), root: z.string() };
+
 const trustChangeContent = z.object({
   ...header,
   kind: z.literal("trust_change"),
-  change: z.discriminatedUnion("type", [z.object({ type: z.literal("policy"), digest })]),
+  change: z.discriminatedUnion("type", [
+    z.object({ type: z.literal("policy"), digest }),
+    z.object({ type: z.literal("key_rotation"), key_id: z.string(), previous_key_id: z.string() }),
+    /** `trusted` holds the last trusted checkpoint of each of this tenant's logs that has one. */
+    z.object({
+      type: z.literal("key_revocation"),
+      key_id: z.string(),
+      trusted: z.array(z.object({ log: digest, ...treeHead })),
+    }),
+    /** The first entry of a log opened after a restore: how far the old log had got, and what the backup held of it. */
+    z.object({
+      type: z.literal("new_log"),
+      previous: z.object({ origin: z.string(), ...treeHead }),
+      restored: z.object({ origin: z.string(), ...treeHead }),
+    }),
+  ]),
 });
 
 export const contentSchema = z.discriminatedUnion("kind", [
@@ -140,6 +157,15 @@ export interface PublicKey {
   readonly kid: string;
   readonly alg?: string;
   readonly use?: string;
+  /** Set once the key is revoked. What the `trusted` checkpoints cover stays valid, and nothing else that it signed. */
+  readonly revoked?: { readonly at: string; readonly trusted: readonly TrustedCheckpoint[] };
+}
+
+/** A log at one size. `log` is `sha256:<hex>` of its origin, and `root` is in base64. */
+export interface TrustedCheckpoint {
+  readonly log: string;
+  readonly size: number;
+  readonly root: string;
 }
 
 /** A JWKS. */
