@@ -1,0 +1,53 @@
+/** What reaches a terminal. Text from agents, servers and files goes through `printable` first. */
+import { styleText } from "node:util";
+
+/** Controls, format and bidirectional marks, lone surrogates, separators, and whatever else draws as nothing or as a space. */
+const UNSEEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
+const SHORT: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
+
+/** One line that shows every character of `text`. The escapes are JSON's, so a JSON string keeps its meaning. */
+export function printable(text: string): string {
+  return text.replace(UNSEEN, (char) => SHORT[char] ?? char.split("").map(escapeUnit).join(""));
+}
+
+function escapeUnit(unit: string): string {
+  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
+}
+
+/** Like `printable`, for text whose line breaks are the product's own. */
+export function printableLines(text: string): string {
+  return text.split("\n").map(printable).join("\n");
+}
+
+export type Style = "bold" | "dim" | "red" | "green" | "yellow" | "cyan";
+
+/** Styles `text` only for a terminal, and never under NO_COLOR or TERM=dumb. */
+export function colour(style: Style, text: string, stream: { readonly isTTY?: boolean } = process.stdout): string {
+  const wanted = stream.isTTY === true && !process.env.NO_COLOR && process.env.TERM !== "dumb";
+  return wanted ? styleText(style, text, { validateStream: false }) : text;
+}
+
+/** Aligned columns under a header, with no final line break. Cells are made printable, and none is cut short. */
+export function table(header: readonly string[], rows: readonly (readonly string[])[]): string {
+  const cells = [header, ...rows].map((row) => row.map(printable));
+  const widths = header.map((_, column) =>
+    cells.reduce((widest, row) => Math.max(widest, row[column]?.length ?? 0), 0),
+  );
+  const lines = cells.map((row) =>
+    row
+      .map((cell, column) => cell.padEnd(widths[column] ?? 0))
+      .join("  ")
+      .trimEnd(),
+  );
+  return lines.map((line, index) => (index === 0 ? colour("bold", line) : line)).join("\n");
+}
+
+/** Writes one line to standard output, as it is. */
+export function print(line = ""): void {
+  process.stdout.write(`${line}\n`);
+}
+
+/** The answer under `--json`: the same value to a program, and safe on a terminal. */
+export function printJson(value: unknown): void {
+  print(printableLines(JSON.stringify(value, null, 2)));
+}

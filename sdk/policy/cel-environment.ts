@@ -1,0 +1,105 @@
+/** CEL's variables, and the functions that stand in for those of the library that round, stall or drop keys. */
+import { Environment } from "@marcbachmann/cel-js";
+import { RE2JS } from "re2js";
+import { readJson } from "../binding/read-json.ts";
+import { areEqual, celValue, compareNumbers, Decimal, keyOf, type Numeric } from "./cel-values.ts";
+
+/** Why a condition cannot be compiled or evaluated. The message holds no value from a call. */
+export class ConditionError extends Error {}
+
+const MAX_PATTERN = 4096;
+const MAX_PATTERNS = 1000;
+const MAX_DURATION_TEXT = 64;
+const patterns = new Map<string, RE2JS>();
+
+export function compilePattern(source: string): RE2JS {
+  if (source.length > MAX_PATTERN) throw new ConditionError(`a pattern is longer than ${MAX_PATTERN} characters`);
+  if (patterns.size >= MAX_PATTERNS) patterns.clear();
+  const compiled = patterns.get(source) ?? RE2JS.compile(source);
+  patterns.set(source, compiled);
+  return compiled;
+}
+
+function exactDouble(value: number | bigint): number {
+  const double = Number(value);
+  if (typeof value === "number" || Number.isSafeInteger(double)) return double;
+  throw new ConditionError("an integer past 2^53 would be rounded here, by its use as a double");
+}
+
+function isIn(item: unknown, collection: unknown): boolean {
+  if (collection instanceof Map) return collection.has(keyOf(item));
+  if (Array.isArray(collection)) return collection.some((member) => areEqual(item, member));
+  throw new ConditionError('the right side of "in" is not a list or a map');
+}
+
+function remainder(dividend: number, divisor: number): number {
+  if (divisor === 0) throw new ConditionError("modulo by zero");
+  return dividend % divisor;
+}
+
+const ARITHMETIC: Readonly<Record<string, (left: number, right: number) => number>> = {
+  "+": (left, right) => left + right,
+  "-": (left, right) => left - right,
+  "*": (left, right) => left * right,
+  "/": (left, right) => left / right,
+  "%": remainder,
+};
+
+const ORDERINGS: Readonly<Record<string, (order: number) => boolean>> = {
+  "<": (order) => order < 0,
+  "<=": (order) => order <= 0,
+  ">": (order) => order > 0,
+  ">=": (order) => order >= 0,
+};
+
+const matches = (text: string, pattern: string) => compilePattern(pattern).matcher(text).find();
+
+function createEnvironment(): Environment {
+  const environment = new Environment({ homogeneousAggregateLiterals: false, enableOptionalTypes: true })
+    .registerType("decimal", Decimal)
+    .registerVariable("args", "map<string, dyn>")
+    .registerVariable("annotations", "map<string, dyn>")
+    .registerVariable("now", "google.protobuf.Timestamp")
+    .registerFunction("matches(string, string): bool", matches)
+    .registerOperator("double % double: double", remainder);
+  for (const name of ["tool", "server", "agent", "tenant"]) environment.registerVariable(name, "string");
+  for (const [sign, apply] of Object.entries(ARITHMETIC)) {
+    const mixed = (left: number | bigint, right: number | bigint) => apply(exactDouble(left), exactDouble(right));
+    environment
+      .registerOperator(`int ${sign} double: double`, mixed)
+      .registerOperator(`double ${sign} int: double`, mixed);
+  }
+  for (const [sign, holds] of Object.entries(ORDERINGS)) {
+    const compare = (left: Numeric, right: Numeric) => holds(compareNumbers(left, right));
+    environment.registerOperator(`decimal ${sign} decimal`, compare);
+    for (const type of ["int", "uint", "double"]) {
+      environment
+        .registerOperator(`decimal ${sign} ${type}`, compare)
+        .registerOperator(`${type} ${sign} decimal`, compare);
+    }
+  }
+  return environment;
+}
+
+/** Checks a condition as its author wrote it. Nothing is evaluated here. */
+export const asWritten = createEnvironment();
+
+/** Evaluates what `rewrite` makes of a condition. */
+export const asRewritten = createEnvironment()
+  .registerFunction("_equal(dyn, dyn): bool", areEqual)
+  .registerFunction("_in(dyn, dyn): bool", isIn)
+  .registerFunction("_key(dyn): dyn", keyOf)
+  .registerFunction("_map(list): map", (entries: [unknown, unknown][]) => {
+    return new Map(entries.map(([key, value]) => [keyOf(key), value]));
+  })
+  .registerFunction("_integer(string): int", (digits: string) => BigInt(digits))
+  .registerFunction("_doubleSource(dyn): dyn", (value: unknown) => {
+    const whole = typeof value === "number" ? undefined : keyOf(value);
+    return typeof whole === "bigint" ? exactDouble(whole) : value;
+  })
+  .registerFunction("_durationSource(string): string", (text: string) => {
+    // The library's pattern for durations backtracks on a long run of digits.
+    if (text.length > MAX_DURATION_TEXT) throw new ConditionError("a duration's text is too long");
+    return text;
+  })
+  .registerFunction("_json(bytes): dyn", (bytes: Uint8Array) => celValue(readJson(new TextDecoder().decode(bytes))));

@@ -1,0 +1,94 @@
+/**
+ * JSON as CEL sees it. A number is a double, except that an integer past 2^53 is an int of any size, and a fraction
+ * that no double holds is a Decimal, which can only be compared. So no number is rounded on the way in.
+ */
+import { Optional } from "@marcbachmann/cel-js";
+import { UnsignedInt } from "@marcbachmann/cel-js/evaluator";
+import { isJsonArray, type Json } from "../binding/json.ts";
+import { ExactNumber } from "../binding/number.ts";
+
+/** `sign` times `0.digits` times ten to the `magnitude`. */
+export class Decimal {
+  readonly sign: number;
+  readonly digits: string;
+  readonly magnitude: number;
+
+  constructor(text: string) {
+    const [, minus, whole = "", fraction = "", power = "0"] = /^(-?)(\d*)\.?(\d*)(?:e(.+))?$/.exec(text) ?? [];
+    const significant = (whole + fraction).replace(/^0+/, "");
+    let end = significant.length;
+    while (significant[end - 1] === "0") end--;
+    this.digits = significant.slice(0, end);
+    this.sign = end === 0 ? 0 : minus ? -1 : 1;
+    this.magnitude = significant.length - fraction.length + Number(power);
+  }
+}
+
+export type Numeric = number | bigint | Decimal | UnsignedInt;
+
+/** Objects become Maps, in which no key has a meaning of its own. */
+export function celValue(value: Json): unknown {
+  if (typeof value === "number" || value instanceof ExactNumber) return celNumber(value);
+  if (typeof value !== "object" || value === null) return value;
+  if (isJsonArray(value)) return value.map(celValue);
+  return new Map(Object.entries(value).map(([key, member]) => [key, celValue(member)]));
+}
+
+/** Past 2^53 even a number that JSON prints unchanged, such as 1234567890123456800, is not its double's value. */
+export function celNumber(value: number | ExactNumber): number | bigint | Decimal {
+  if (typeof value === "number" && Math.abs(value) <= Number.MAX_SAFE_INTEGER) return value;
+  const decimal = new Decimal(typeof value === "number" ? String(value) : value.decimal);
+  if (decimal.digits.length > decimal.magnitude) return decimal;
+  return BigInt(decimal.sign) * BigInt(decimal.digits.padEnd(decimal.magnitude, "0"));
+}
+
+/** Negative, zero or positive as `one` is below, equal to or above `other`; NaN where either is. */
+export function compareNumbers(one: Numeric, other: Numeric): number {
+  const [left, right] = [
+    one instanceof UnsignedInt ? one.value : one,
+    other instanceof UnsignedInt ? other.value : other,
+  ];
+  if (!(left instanceof Decimal || right instanceof Decimal))
+    return left < right ? -1 : left > right ? 1 : left >= right ? 0 : NaN;
+  if (typeof left === "number" && !Number.isFinite(left)) return left;
+  if (typeof right === "number" && !Number.isFinite(right)) return -right;
+  const a = left instanceof Decimal ? left : new Decimal(String(left));
+  const b = right instanceof Decimal ? right : new Decimal(String(right));
+  if (a.sign !== b.sign) return a.sign - b.sign;
+  return a.sign * (a.magnitude - b.magnitude || (a.digits < b.digits ? -1 : a.digits > b.digits ? 1 : 0));
+}
+
+function isNumeric(value: unknown): value is Numeric {
+  return (
+    typeof value === "number" || typeof value === "bigint" || value instanceof Decimal || value instanceof UnsignedInt
+  );
+}
+
+/** CEL's equality, with numbers equal by value at any depth. */
+export function areEqual(one: unknown, other: unknown): boolean {
+  if (isNumeric(one) && isNumeric(other)) return compareNumbers(one, other) === 0;
+  if (one === other) return true;
+  if (typeof one !== "object" || typeof other !== "object" || one === null || other === null) return false;
+  if (one instanceof Uint8Array && other instanceof Uint8Array) return areEqual([...one], [...other]);
+  if (Array.isArray(one) && Array.isArray(other)) {
+    return one.length === other.length && one.every((item, index) => areEqual(item, other[index]));
+  }
+  if (one instanceof Map && other instanceof Map) {
+    return (
+      one.size === other.size && [...one].every(([key, member]) => other.has(key) && areEqual(member, other.get(key)))
+    );
+  }
+  if (one instanceof Optional && other instanceof Optional) {
+    return one.hasValue() && other.hasValue()
+      ? areEqual(one.value(), other.value())
+      : one.hasValue() === other.hasValue();
+  }
+  // Timestamps and durations.
+  return one.constructor === other.constructor && one.valueOf() === other.valueOf();
+}
+
+/** A whole double names the same list item or map entry as the int does. */
+export function keyOf(value: unknown): unknown {
+  if (value instanceof UnsignedInt) return value.value;
+  return typeof value === "number" && Number.isInteger(value) ? BigInt(value) : value;
+}

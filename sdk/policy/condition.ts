@@ -1,0 +1,71 @@
+/** A rule's `when`. It is checked once, at the start, and then answers true or false or throws a ConditionError. */
+import { EvaluationError, ParseError, TypeError as CelTypeError } from "@marcbachmann/cel-js";
+import { asRewritten, asWritten, ConditionError } from "./cel-environment.ts";
+import { rewrite } from "./cel-rewrite.ts";
+import { celValue } from "./cel-values.ts";
+import type { Question } from "./verdict.ts";
+
+export { ConditionError };
+
+export type Variables = Readonly<Record<string, unknown>>;
+export type Condition = (variables: Variables) => boolean;
+
+export function variablesOf({ args, annotations, name, server, agent, tenant, now }: Question): Variables {
+  return { args: celValue(args), annotations: celValue(annotations), tool: name, server, agent, tenant, now };
+}
+
+export function compileCondition(source: string): Condition {
+  const evaluate = compile(source);
+  return (variables) => {
+    let result: unknown;
+    try {
+      result = evaluate(variables);
+    } catch (error) {
+      throw error instanceof ConditionError ? error : new ConditionError(describeFailure(error));
+    }
+    if (typeof result !== "boolean") throw new ConditionError("the condition gave something other than true or false");
+    return result;
+  };
+}
+
+function compile(source: string): (variables: Variables) => unknown {
+  try {
+    const written = asWritten.parse(source);
+    const { error, type } = written.check();
+    if (error && !mixesNumbers(error.summary)) throw error;
+    if (type !== undefined && type !== "bool" && type !== "dyn") {
+      throw new ConditionError(`must give true or false, and gives a ${type}`);
+    }
+    const rewritten = asRewritten.parse(rewrite(written.ast));
+    const remaining = rewritten.check().error;
+    if (remaining) throw new ConditionError(remaining.summary);
+    return rewritten;
+  } catch (error) {
+    if (!(error instanceof ParseError || error instanceof CelTypeError || error instanceof EvaluationError))
+      throw error;
+    throw new ConditionError(`${error.summary}${error.range ? ` at character ${error.range.start + 1}` : ""}`);
+  }
+}
+
+/** The library's checker keeps ints and doubles apart where the rewritten form does not. That form is checked too. */
+function mixesNumbers(summary: string): boolean {
+  return /\bu?int\b/.test(summary) && /\bdouble\b/.test(summary);
+}
+
+/** The library's messages for these name types alone. Others may quote a value, so they give just their code. */
+const NAMES_ONLY_TYPES = new Set([
+  "invalid_comprehension_range",
+  "invalid_condition_type",
+  "invalid_logical_operand",
+  "no_matching_overload",
+  "no_such_overload",
+]);
+
+function describeFailure(error: unknown): string {
+  if (!(error instanceof EvaluationError)) return "a function was given a value that it cannot use";
+  if (NAMES_ONLY_TYPES.has(error.code)) return `a value has the wrong type (${error.summary})`;
+  if (error.code === "no_such_key" && error.node?.op === ".") {
+    return `there is no key "${error.node.args[1]}"; test for it with has()`;
+  }
+  return error.code.replaceAll("_", " ");
+}

@@ -1,0 +1,74 @@
+import { z } from "zod";
+import { durationBetween } from "./duration.ts";
+import type { Problem } from "./problems.ts";
+
+export const action = z.enum(["allow", "approve", "deny"]);
+
+const names = z.array(z.string().min(1)).min(1, "must not be empty: leave the key out to mean any");
+const life = durationBetween("1ms", "3650d");
+
+function targets(example: string, isName: boolean) {
+  const target = z
+    .string()
+    .regex(/^(\*|[^/]+\/.+)$/s, `must name a server and what it serves, as in "${example}"`)
+    .refine(
+      (text) => !isName || !/[?[\]{}|,]|^\s|\s$/.test(text),
+      "has a sign that would never match: * is the only wildcard, and each name is an item of its own",
+    );
+  return z.array(target).min(1, "must not be empty");
+}
+
+export const rule = z.strictObject({
+  name: z
+    .string()
+    .min(1)
+    .max(200)
+    .refine((name) => name !== "default", '"default" is reserved for what no rule matches')
+    .optional()
+    .describe("Names the rule in certificates and approvals. Default: rules[N]."),
+  tools: targets("files/read_*", true)
+    .optional()
+    .describe("Tools as server/tool, where * is any text. With no tools, resources or prompts: every tool."),
+  resources: targets("files/file:///docs/*", false)
+    .optional()
+    .describe("Resources as server/URI, where * is any text."),
+  prompts: targets("docs/summary_*", true).optional().describe("Prompts as server/prompt, where * is any text."),
+  agents: names.optional().describe("The agents that the rule is for. Default: all."),
+  tenants: names.optional().describe("The tenants that the rule is for. Default: all."),
+  when: z
+    .string()
+    .min(1)
+    .optional()
+    .describe("A CEL condition over args, tool, server, agent, tenant, annotations and now."),
+  action: action.describe("What happens to a call that matches."),
+  approvers: names.optional().describe("The people or groups who may approve. Default: any approver of the tenant."),
+  quorum: z.int().min(1).max(100).optional().describe("How many different people must approve. Default: 1."),
+  ttl: life.optional().describe("How long a request waits for its approval. Default: 1h."),
+  grantTtl: life.optional().describe("How long an approval can be used once granted. Default: ttl."),
+  repeatable: z
+    .boolean()
+    .optional()
+    .describe("Whether running a call twice is harmless. Default: under allow, the tool's readOnlyHint."),
+});
+
+/** A rule as it is written in a config or passed to the SDK. */
+export type Rule = z.input<typeof rule>;
+export type ParsedRule = z.output<typeof rule>;
+
+/** Keys that the rule's action or targets would leave with no effect. Paths start at the rule. */
+export function needlessKeys(parsed: ParsedRule): Problem[] {
+  const problems: Problem[] = [];
+  const refuse = (key: keyof ParsedRule, message: string) => {
+    if (parsed[key] !== undefined) problems.push({ path: [key], message });
+  };
+  if (parsed.action === "approve") {
+    for (const key of ["resources", "prompts"] as const) refuse(key, "can only be allowed or denied, not approved");
+  } else {
+    for (const key of ["approvers", "quorum", "ttl", "grantTtl"] as const) {
+      refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
+    }
+  }
+  if (parsed.action === "deny") refuse("repeatable", "has no meaning with action: deny");
+  else if (!parsed.tools && (parsed.resources || parsed.prompts)) refuse("repeatable", "applies only to tools");
+  return problems;
+}

@@ -1,0 +1,33 @@
+/**
+ * Settings that have a reserved meaning and are not enforced yet. Each is refused, so that nobody relies on a guard
+ * that does nothing. `*` is any name or index, and `=value` reserves one value of a key.
+ */
+const UNENFORCED = new Set([
+  "agents.*.grants",
+  "agents.*.rateLimit",
+  "limits.sqlResult",
+  "limits.sqlText",
+  "mcpServers.*.contracts",
+  "mcpServers.*.databases",
+  "mcpServers.*.deadline",
+  "mcpServers.*.export",
+  "mcpServers.*.maxRows",
+  "mcpServers.*.rateLimit",
+  "mcpServers.*.root",
+  "mcpServers.*.sandbox",
+  "mcpServers.*.trust=review",
+  "mcpServers.*.type=sql",
+  "rules.*.budget",
+  "rules.*.once",
+  "rules.*.rateLimit",
+  "rules.*.record",
+  "rules.*.requirePasskey",
+  "rules.*.separateDuties",
+]);
+
+export const NOT_ENFORCED = "is not enforced by this version, so it is refused rather than ignored";
+
+export function isUnenforced(path: readonly (string | number)[], value?: string): boolean {
+  const place = path.map((step, index) => (index === 1 && path.length > 2 ? "*" : step)).join(".");
+  return UNENFORCED.has(value === undefined ? place : `${place}=${value}`);
+}
