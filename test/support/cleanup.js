@@ -1,0 +1,50 @@
+/**
+ * Whatever the support code starts, it also ends: after the test that started it, or after the file if it was started
+ * in `beforeAll`. A script outside vitest wraps its work in `withCleanup`.
+ */
+import { AsyncLocalStorage } from "node:async_hooks";
+import { mkdtempSync, realpathSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+
+const outermost = { steps: [], ended: false };
+const scopes = new AsyncLocalStorage();
+
+/** Runs `step` when the present test or file ends. The last one registered runs first. */
+export function onCleanup(step) {
+  const scope = scopes.getStore();
+  // A test that timed out goes on running, and may start things after its own cleanup.
+  (scope && !scope.ended ? scope : outermost).steps.push(step);
+}
+
+/** Runs `work`, then ends all that it started. */
+export async function withCleanup(work) {
+  const scope = { steps: [], ended: false };
+  try {
+    return await scopes.run(scope, work);
+  } finally {
+    scope.ended = true;
+    await cleanUp(scope);
+  }
+}
+
+/** Ends what was started outside any `withCleanup`. One step that fails does not keep the others from running. */
+export async function cleanUp(scope = outermost) {
+  const errors = [];
+  while (scope.steps.length > 0) {
+    try {
+      await scope.steps.pop()();
+    } catch (error) {
+      errors.push(error);
+    }
+  }
+  if (errors.length > 0) throw new AggregateError(errors, `Cleanup failed: ${errors.join("; ")}`);
+}
+
+/** A new empty folder. */
+export function temporaryDir() {
+  const dir = realpathSync(mkdtempSync(join(tmpdir(), "onceover-test-")));
+  onCleanup(() => rm(dir, { recursive: true, force: true, maxRetries: 5 }));
+  return dir;
+}
