@@ -161,7 +161,10 @@ export interface PublicKey {
   readonly revoked?: { readonly at: string; readonly trusted: readonly TrustedCheckpoint[] };
 }
 
-/** A log at one size. `log` is `sha256:<hex>` of its origin, and `root` is in base64. */
+/**
+ * A log at one size, with its root in base64. `log` is the content hash of its first certificate: that gives away no
+ * tenant's name in a public JWKS, and a reader of a bundle knows it from the first line.
+ */
 export interface TrustedCheckpoint {
   readonly log: string;
   readonly size: number;

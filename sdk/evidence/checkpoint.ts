@@ -2,11 +2,10 @@
  * C2SP checkpoints: a signed note whose lines are the log's origin, its size and its root in base64. The origin is
  * `onceover/<deployment>/<epoch>/<percent-encoded tenant>`, and is also the name that the key signs under.
  */
-import type { TrustedCheckpoint } from "./certificate.ts";
 import { fromBase64, toBase64 } from "./encoding.ts";
 import { HASH_BYTES, type TreeHead } from "./merkle.ts";
 import { signersOf, signNote, splitNote, type NoteSigner } from "./note.ts";
-import type { Hash, Primitives } from "./primitives.ts";
+import type { Hash } from "./primitives.ts";
 import { quoted, reject } from "./rejection.ts";
 import type { TrustedKey, TrustedKeys } from "./trusted-keys.ts";
 
@@ -63,19 +62,13 @@ export async function openCheckpoint(note: string, keys: TrustedKeys, hash: Hash
   return { ...checkpoint, signers: await signersOf(splitNote(note), checkpoint.origin, keys.all(), hash) };
 }
 
-/** A checkpoint as a revocation names it. A JWKS is public, so it holds the origin's digest and no tenant's name. */
-export function asTrusted({ origin, size, root }: Checkpoint, { sha256 }: Primitives): TrustedCheckpoint {
-  return { log: `sha256:${sha256(origin)}`, size, root: toBase64(root) };
-}
-
-/** Whether this is the very checkpoint up to which a revoked key is still believed. */
-export function isLastTrusted(checkpoint: Checkpoint, key: TrustedKey, primitives: Primitives): boolean {
-  const { log, size, root } = asTrusted(checkpoint, primitives);
-  return key.trustedUpTo?.some((last) => last.log === log && last.size === size && last.root === root) ?? false;
+/** Whether this is the very tree up to which a revoked key is still believed. */
+export function isLastTrusted({ size, root }: TreeHead, key: TrustedKey): boolean {
+  return key.trustedUpTo?.some((last) => last.size === size && last.root === toBase64(root)) ?? false;
 }
 
 /** A thief can sign any tree, so a revoked key's signature counts only on the checkpoint that its revocation names. */
-export function checkCheckpointKey(checkpoint: SignedCheckpoint, primitives: Primitives): void {
-  if (checkpoint.signers.some((key) => !key.trustedUpTo || isLastTrusted(checkpoint, key, primitives))) return;
+export function checkCheckpointKey(checkpoint: SignedCheckpoint): void {
+  if (checkpoint.signers.some((key) => !key.trustedUpTo || isLastTrusted(checkpoint, key))) return;
   reject("key_revoked", "the checkpoint is signed by a revoked key: export the evidence again");
 }

@@ -3,7 +3,7 @@ import { checkCheckpointKey, openCheckpoint, type Checkpoint } from "./checkpoin
 import { fromBase64 } from "./encoding.ts";
 import { leafOf, readEvidence, type Envelope } from "./envelope.ts";
 import { leafHash, provesInclusion } from "./merkle.ts";
-import type { Primitives } from "./primitives.ts";
+import type { Hash } from "./primitives.ts";
 import { quoted, reject } from "./rejection.ts";
 import type { TrustedKeys } from "./trusted-keys.ts";
 
@@ -25,13 +25,12 @@ export async function checkInclusion(
   envelope: Envelope,
   given: unknown,
   keys: TrustedKeys,
-  primitives: Primitives,
+  hash: Hash,
 ): Promise<Inclusion> {
-  const { hash } = primitives;
   const proof = proofSchema.safeParse(readEvidence(given)).data;
   if (!proof) reject("malformed", "a proof has index, hashes and checkpoint");
   const checkpoint = await openCheckpoint(proof.checkpoint, keys, hash);
-  checkCheckpointKey(checkpoint, primitives);
+  checkCheckpointKey(checkpoint);
   const path = proof.hashes.map((text) => fromBase64(text) ?? reject("malformed", "a proof's hashes are base64"));
   if (checkpoint.tenantId !== envelope.content.tenant_id) {
     reject("log_mismatch", `the checkpoint is of tenant ${quoted(checkpoint.tenantId)}'s log`);

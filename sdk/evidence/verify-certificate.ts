@@ -55,12 +55,13 @@ export async function verifyCertificate<Kind extends CertificateKind>(
 
   try {
     const envelope = openEnvelope(readEvidence(certificate));
-    const locate = async () => (proof === undefined ? undefined : checkInclusion(envelope, proof, keys, primitives));
+    const locate = async () =>
+      proof === undefined ? undefined : checkInclusion(envelope, proof, keys, primitives.hash);
     checkVersion(envelope);
     checkKind(envelope, kind);
     checkContentHash(envelope, primitives.sha256);
     const key = keys.find(envelope.content.key_id);
-    await checkNotRevoked(key, locate, primitives);
+    await checkNotRevoked(key, locate);
     await checkSignature(envelope, key);
     const content = readContent(envelope);
     checkTenant(content.tenant_id, expectedTenant);
@@ -80,14 +81,10 @@ export async function verifyCertificate<Kind extends CertificateKind>(
 }
 
 /** A thief can backdate `issued_at`. Only a place under the last trusted checkpoint shows that a signature is older. */
-async function checkNotRevoked(
-  key: TrustedKey,
-  locate: () => Promise<Inclusion | undefined>,
-  primitives: Primitives,
-): Promise<void> {
+async function checkNotRevoked(key: TrustedKey, locate: () => Promise<Inclusion | undefined>): Promise<void> {
   if (!key.trustedUpTo) return;
   const place = await locate().catch((thrown: unknown) => void invalid(thrown));
-  if (place && isLastTrusted(place.checkpoint, key, primitives)) return;
+  if (place && isLastTrusted(place.checkpoint, key)) return;
   reject("key_revoked", `key ${key.kid} is revoked, and no proof puts this under its last trusted checkpoint`);
 }
 

@@ -1,0 +1,100 @@
+import type { Content, ContentOf } from "../certificate.ts";
+import type { Hash } from "../primitives.ts";
+import { ApprovalAudit, violation } from "./approval-audit.ts";
+import { ExecutionAudit, type Contradiction, type ExecutionLine } from "./execution-audit.ts";
+import { emptyListing, list, type Listing } from "./listing.ts";
+
+type NewLog = Extract<ContentOf<"trust_change">["change"], { type: "new_log" }>;
+
+export interface Findings {
+  /** First ALLOWs, how many of them spent an approval, and BLOCKs. */
+  readonly allowed: number;
+  readonly approved: number;
+  readonly blocked: number;
+  /** Executions with no outcome yet. */
+  readonly open: Listing<ExecutionLine>;
+  /** Executions whose outcome is OUTCOME_UNKNOWN, and that nobody has resolved. */
+  readonly unknown: Listing<ExecutionLine>;
+  readonly contradictions: Listing<Contradiction>;
+  /** Certificates that a revoked key signed beyond its last trusted checkpoint. They prove nothing. */
+  readonly setAside: Listing<{ readonly line: number; readonly keyId: string }>;
+  /** Executions whose approval rests on a certificate that was set aside. */
+  readonly unproven: Listing<ExecutionLine>;
+  /** Set in a log that was opened after a restore. */
+  readonly continues: Omit<NewLog, "type"> | null;
+}
+
+/** The promise itself, checked over authentic certificates in the order of the log. */
+export class Audit {
+  readonly #approvals: ApprovalAudit;
+  readonly #executions: ExecutionAudit;
+  readonly #counts = { allowed: 0, approved: 0, blocked: 0 };
+  readonly #setAside: Findings["setAside"] = emptyListing();
+  readonly #unproven: Findings["unproven"] = emptyListing();
+  #continues: Findings["continues"] = null;
+
+  constructor(hash: Hash) {
+    this.#approvals = new ApprovalAudit(hash);
+    this.#executions = new ExecutionAudit(hash);
+  }
+
+  add(content: Content, contentHash: string, index: number, line: number): void {
+    switch (content.kind) {
+      case "mcp_approval":
+        return this.#approvals.add(content, contentHash, line);
+      case "mcp_execution":
+        return this.#decide(content, contentHash, line);
+      case "mcp_outcome":
+        return this.#executions.end(content, line);
+      case "mcp_resolution":
+        return this.#executions.resolve(content, line);
+      case "trust_change":
+        if (content.change.type !== "new_log") return;
+        if (index !== 0) violation("a new log is opened in the middle of this one");
+        this.#continues = { previous: content.change.previous, restored: content.change.restored };
+        this.#executions.continuesEarlierLog = true;
+    }
+  }
+
+  /** A thief may have signed this, so it can neither keep the promise nor break it. */
+  setAside(content: Content, line: number): void {
+    list(this.#setAside, { line, keyId: content.key_id });
+    if (content.kind === "trust_change") {
+      this.#executions.continuesEarlierLog ||= content.change.type === "new_log";
+    } else if (content.kind === "mcp_approval") {
+      this.#approvals.doubt(content.mcp.approval_id);
+    } else if (content.mcp.execution_id !== null) {
+      this.#executions.doubt(content.mcp.execution_id);
+    }
+  }
+
+  #decide(content: ContentOf<"mcp_execution">, contentHash: string, line: number): void {
+    const { execution_id: executionId, approval_id: approvalId, executed_digests: digests } = content.mcp;
+    if (content.action === "BLOCK") {
+      this.#counts.blocked++;
+      return;
+    }
+    if (executionId === null || digests === null) violation("an ALLOW names no execution, or binds no call");
+    if (content.round) return this.#executions.round(executionId, content, content.round.number);
+    if (approvalId !== null) {
+      if (!this.#approvals.consume(approvalId, content, line)) list(this.#unproven, { executionId, line });
+      this.#counts.approved++;
+    } else if (content.grant !== undefined || content.mcp.authorization_consumed) {
+      violation("an ALLOW claims an approval, and does not say which");
+    }
+    this.#executions.start(executionId, content, contentHash, line);
+    this.#counts.allowed++;
+  }
+
+  findings(): Findings {
+    return {
+      ...this.#counts,
+      open: this.#executions.inState("open"),
+      unknown: this.#executions.inState("unknown"),
+      contradictions: this.#executions.contradictions,
+      setAside: this.#setAside,
+      unproven: this.#unproven,
+      continues: this.#continues,
+    };
+  }
+}

@@ -1,0 +1,146 @@
+import { expectationOf, type ExpectedCall } from "../call.ts";
+import type { KeySet } from "../certificate.ts";
+import { checkCheckpointKey, openCheckpoint, type Checkpoint } from "../checkpoint.ts";
+import { toBase64 } from "../encoding.ts";
+import { checkTenant } from "../envelope.ts";
+import type { Primitives } from "../primitives.ts";
+import { invalid, reject, type Invalid } from "../rejection.ts";
+import { TrustedKeys } from "../trusted-keys.ts";
+import { Audit, type Findings } from "./audit.ts";
+import { CallTrace, type CallHistory } from "./call-trace.ts";
+import { readEntry, type CertificateEntry } from "./entry.ts";
+import { LogReplay } from "./log-replay.ts";
+
+export interface BundleOptions {
+  readonly keys: KeySet;
+  readonly expectedTenant?: string;
+  /** The log must say something of this call, and `call` in the answer tells what. */
+  readonly expectedCall?: ExpectedCall;
+  /** A checkpoint that you kept from earlier. The log must have only grown since. */
+  readonly since?: string;
+}
+
+export interface ValidBundle extends Findings {
+  readonly valid: true;
+  readonly reason: null;
+  readonly tenantId: string;
+  readonly origin: string;
+  readonly size: number;
+  readonly root: string;
+  /** The signed note. Keep it, to pass as `since` next time. */
+  readonly checkpoint: string;
+  readonly call: CallHistory | null;
+}
+
+export type BundleVerification = ValidBundle | Invalid;
+
+export async function verifyLines(
+  batches: AsyncIterable<readonly string[]>,
+  options: BundleOptions,
+  primitives: Primitives,
+): Promise<BundleVerification> {
+  const keys = new TrustedKeys(options.keys, primitives);
+  const trace = options.expectedCall && new CallTrace(expectationOf(options.expectedCall, primitives.sha256));
+  let since: Checkpoint | undefined;
+  try {
+    // Its key may have been revoked since. That is no matter: this checkpoint can only make a bundle fail.
+    if (options.since !== undefined) since = await openCheckpoint(options.since, keys, primitives.hash);
+  } catch (thrown) {
+    const verdict = invalid(thrown);
+    return { ...verdict, detail: `in the earlier checkpoint: ${verdict.detail}` };
+  }
+
+  const bundle = new BundleCheck(keys, since, trace, options.expectedTenant, primitives);
+  try {
+    for await (const lines of batches) await bundle.read(lines);
+    return bundle.verdict();
+  } catch (thrown) {
+    return invalid(thrown, bundle.line);
+  }
+}
+
+class BundleCheck {
+  /** The line being judged, or the one that should come next. */
+  line = 1;
+  readonly #keys: TrustedKeys;
+  readonly #trace: CallTrace | undefined;
+  readonly #primitives: Primitives;
+  readonly #log: LogReplay;
+  readonly #audit: Audit;
+  #tenantId: string | undefined;
+  /** Held back until the root is checked: a bundle that was tampered with must not be taken for a broken promise. */
+  #violation: Invalid | undefined;
+  #end: { note: string; checkpoint: Checkpoint } | undefined;
+
+  constructor(
+    keys: TrustedKeys,
+    since: Checkpoint | undefined,
+    trace: CallTrace | undefined,
+    tenantId: string | undefined,
+    primitives: Primitives,
+  ) {
+    this.#keys = keys;
+    this.#trace = trace;
+    this.#tenantId = tenantId;
+    this.#primitives = primitives;
+    this.#log = new LogReplay(keys, since, primitives.hash);
+    this.#audit = new Audit(primitives.hash);
+  }
+
+  async read(lines: readonly string[]): Promise<void> {
+    const entries = await Promise.allSettled(
+      lines.map(async (text) => (text.trim() === "" ? undefined : readEntry(text, this.#keys, this.#primitives))),
+    );
+    for (const entry of entries) {
+      if (entry.status === "rejected") throw entry.reason;
+      if (entry.value) {
+        if (this.#end) reject("log_mismatch", "the line comes after the checkpoint, which must be the last");
+        if ("checkpoint" in entry.value) await this.#close(entry.value.checkpoint);
+        else this.#append(entry.value);
+      }
+      this.line++;
+    }
+  }
+
+  #append(entry: CertificateEntry): void {
+    const { content, contentHash, index } = entry;
+    checkTenant(content.tenant_id, (this.#tenantId ??= content.tenant_id));
+    if (!this.#log.append(entry)) return this.#audit.setAside(content, this.line);
+    this.#trace?.add(content, contentHash, this.line);
+    if (this.#violation) return;
+    try {
+      this.#audit.add(content, contentHash, index, this.line);
+    } catch (thrown) {
+      this.#violation = invalid(thrown, this.line);
+    }
+  }
+
+  async #close(note: string): Promise<void> {
+    const checkpoint = await openCheckpoint(note, this.#keys, this.#primitives.hash);
+    checkCheckpointKey(checkpoint);
+    checkTenant(checkpoint.tenantId, this.#tenantId);
+    this.#log.close(checkpoint);
+    this.#end = { note, checkpoint };
+  }
+
+  verdict(): BundleVerification {
+    if (!this.#end) reject("log_mismatch", "the bundle ends with no checkpoint: its tail was cut off");
+    if (this.#violation) return this.#violation;
+    const trace = this.#trace;
+    if (trace?.certificates.count === 0) {
+      return { valid: false, reason: "call_mismatch", detail: "no certificate in the log is for this call" };
+    }
+    const { tenantId, origin, size, root } = this.#end.checkpoint;
+    return {
+      valid: true,
+      reason: null,
+      tenantId,
+      origin,
+      size,
+      root: toBase64(root),
+      checkpoint: this.#end.note,
+      ...this.#audit.findings(),
+      call: trace ? { executions: trace.executions, certificates: trace.certificates } : null,
+    };
+  }
+}
