@@ -1,0 +1,121 @@
+/** From a file to checked, immutable settings. */
+import { dirname, join, resolve } from "node:path";
+import { ConfigError } from "../../sdk/errors.ts";
+import { compilePolicy, type Policy } from "../../sdk/policy/policy.ts";
+import { InvalidSettings, parseAt, type Problem } from "../../sdk/policy/problems.ts";
+import { errorFor, isRecord, readDocument, type Document } from "./document.ts";
+import { readEnvFile } from "./env-file.ts";
+import { Expansion, type Environment } from "./expansion.ts";
+import { readPeople, sha256 } from "./people.ts";
+import { checkReferences } from "./rule-references.ts";
+import { topLevel } from "./schema.ts";
+import { readServers } from "./servers.ts";
+import type { Settings } from "./settings.ts";
+
+/** Throws a ConfigError with a line for each problem: the file and line, the key, and what to do. */
+export function loadSettings(file: string, env: Environment = process.env): Settings {
+  const document = readDocument(file);
+  if (!isRecord(document.value)) {
+    const what = document.value === null ? "is empty" : "must be a map of keys and values";
+    throw new ConfigError(`${document.name}:1 ${what}; "onceover init" writes a config to start from`);
+  }
+  const expansion = new Expansion(environmentOf(document, env));
+  const problems: Problem[] = [];
+  const settings = settingsOf(expansion.expand(document.value) as Record<string, unknown>, resolve(file), problems);
+  const all = expansion.withOthers(problems);
+  if (!settings || all.length > 0) throw errorFor(document, all);
+  return settings;
+}
+
+/** What `${NAME}` reads in this config: `env`, over the values of its `envFile`. The rest of it is not checked. */
+export function loadEnvironment(file: string, env: Environment = process.env): Environment {
+  return environmentOf(readDocument(file), env);
+}
+
+/** The absolute paths of the config and its `envFile`, present or not. It answers for a broken config too. */
+export function configFiles(file: string, env: Environment = process.env): string[] {
+  try {
+    const envFile = envFileOf(readDocument(file), env);
+    return envFile === undefined ? [resolve(file)] : [resolve(file), envFile];
+  } catch (error) {
+    if (error instanceof ConfigError) return [resolve(file)];
+    throw error;
+  }
+}
+
+function envFileOf(document: Document, env: Environment): string | undefined {
+  const expansion = new Expansion(env);
+  const written = isRecord(document.value) ? expansion.expand(document.value.envFile, ["envFile"]) : undefined;
+  if (expansion.problems.length > 0) throw errorFor(document, expansion.problems);
+  return typeof written === "string" && written !== "" ? resolve(dirname(document.name), written) : undefined;
+}
+
+function environmentOf(document: Document, env: Environment): Environment {
+  const envFile = envFileOf(document, env);
+  if (envFile === undefined) return env;
+  try {
+    const set = Object.entries(env).filter(([, value]) => value !== undefined);
+    return Object.fromEntries([...readEnvFile(envFile), ...set]);
+  } catch (error) {
+    if (error instanceof ConfigError) throw errorFor(document, [{ path: ["envFile"], message: error.message }]);
+    throw error;
+  }
+}
+
+function settingsOf(config: Record<string, unknown>, file: string, problems: Problem[]): Settings | undefined {
+  const folder = dirname(file);
+  const top = parseAt(topLevel, { ...config, limits: config.limits ?? undefined }, [], problems);
+  const entries = {
+    agents: entriesOf(config, "agents", problems),
+    approvers: entriesOf(config, "approvers", problems),
+    servers: entriesOf(config, "mcpServers", problems),
+  };
+
+  const { agents, approvers } = readPeople(entries, top?.hold ?? 0, problems);
+  const everyone = [...agents.values(), ...approvers.values()];
+  const complete = everyone.length === entries.agents.length + entries.approvers.length;
+  const tenants = everyone.length === 0 ? ["default"] : [...new Set(everyone.map(({ tenant }) => tenant))];
+  const servers = readServers(entries.servers, { folder, tenants: complete ? tenants : undefined, problems });
+
+  const policy = policyOf(config, problems);
+  problems.push(
+    ...checkReferences(config.rules, {
+      servers: entries.servers.map(([name]) => name),
+      agents: entries.agents.map(([name]) => name),
+      tenants: complete ? tenants : undefined,
+      approvers: approvers.size === entries.approvers.length ? [...approvers.values()] : undefined,
+      tenantOf: (agent) => agents.get(agent)?.tenant,
+    }),
+  );
+  if (!top || !policy) return undefined;
+
+  const { listen, database, lease, resumeTool, logLevel, limits } = top;
+  const publicUrl = top.publicUrl && new URL(top.publicUrl).href.replace(/\/+$/, "");
+  const dataDir = resolve(folder, top.dataDir);
+  const keyDir = top.keyDir === undefined ? join(dataDir, "keys") : resolve(folder, top.keyDir);
+  const general = { file, listen, publicUrl, database, dataDir, keyDir, lease, resumeTool, logLevel, limits };
+  return frozen({ ...general, agents, approvers, tenants, servers, policy });
+}
+
+function entriesOf(config: Record<string, unknown>, key: string, problems: Problem[]): [string, unknown][] {
+  const section = config[key] ?? {};
+  if (isRecord(section)) return Object.entries(section);
+  problems.push({ path: [key], message: "must be a map from each name to its settings" });
+  return [];
+}
+
+function policyOf(config: Record<string, unknown>, problems: Problem[]): Policy | undefined {
+  try {
+    return compilePolicy(config, sha256);
+  } catch (error) {
+    if (!(error instanceof InvalidSettings)) throw error;
+    problems.push(...error.problems);
+    return undefined;
+  }
+}
+
+function frozen<T>(value: T): T {
+  if (typeof value !== "object" || value === null) return value;
+  for (const member of value instanceof Map ? value.values() : Object.values(value)) frozen(member);
+  return Object.freeze(value);
+}

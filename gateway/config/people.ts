@@ -1,0 +1,70 @@
+/** Agents and approvers. Only a token's hash is kept. */
+import { createHash } from "node:crypto";
+import { parseAt, type Path, type Problem } from "../../sdk/policy/problems.ts";
+import { agent, approver } from "./schema.ts";
+import type { AgentSettings, ApproverSettings } from "./settings.ts";
+import { label } from "./values.ts";
+
+export function sha256(text: string): string {
+  return createHash("sha256").update(text).digest("hex");
+}
+
+export interface People {
+  readonly agents: Map<string, AgentSettings>;
+  readonly approvers: Map<string, ApproverSettings>;
+}
+
+export function readPeople(
+  entries: Record<keyof People, [string, unknown][]>,
+  defaultHold: number,
+  problems: Problem[],
+): People {
+  const people: People = { agents: new Map(), approvers: new Map() };
+  const holders = new Map<string, Path>();
+
+  function hashOf({ token, tokenSha256 }: { token?: string; tokenSha256?: string }, path: Path): string {
+    if ((token === undefined) === (tokenSha256 === undefined)) {
+      problems.push({ path, message: `needs a token or a tokenSha256${token === undefined ? "" : ", not both"}` });
+      return "";
+    }
+    const hash = tokenSha256?.replace("sha256:", "").toLowerCase() ?? sha256(token ?? "");
+    const at = [...path, token === undefined ? "tokenSha256" : "token"];
+    const holder = holders.get(hash);
+    if (hash === sha256("")) problems.push({ path: at, message: "is the hash of an empty token" });
+    if (holder) {
+      const why = holder[0] === path[0] ? "each needs its own" : "an agent could approve its own calls";
+      problems.push({ path: at, message: `is the same token as that of ${holder.join(".")}: ${why}` });
+    }
+    holders.set(hash, holder ?? path);
+    return hash;
+  }
+
+  for (const [name, entry] of entries.agents) {
+    const path = ["agents", name];
+    parseAt(label, name, path, problems);
+    const parsed = parseAt(agent, entry, path, problems);
+    if (!parsed) continue;
+    people.agents.set(name, {
+      name,
+      tenant: parsed.tenant,
+      tokenSha256: hashOf(parsed, path),
+      hold: parsed.hold ?? defaultHold,
+    });
+  }
+
+  const persons = new Set(entries.approvers.map(([name]) => name));
+  for (const [name, entry] of entries.approvers) {
+    const path = ["approvers", name];
+    parseAt(label, name, path, problems);
+    const parsed = parseAt(approver, entry, path, problems);
+    if (!parsed) continue;
+    const { tenant, groups, admin } = parsed;
+    people.approvers.set(name, { name, tenant, tokenSha256: hashOf(parsed, path), groups, admin });
+    for (const [index, group] of groups.entries()) {
+      if (!persons.has(group)) continue;
+      const message = `"${group}" is both a group and a person, so a rule that names it could mean either`;
+      problems.push({ path: [...path, "groups", index], message });
+    }
+  }
+  return people;
+}

@@ -1,0 +1,71 @@
+/** A rule that names something that does not exist guards nothing, so it stops the start. */
+import { globOf, matchesGlob, splitTarget } from "../../sdk/policy/glob.ts";
+import { termsOf } from "../../sdk/policy/policy.ts";
+import { suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
+import { mayVote } from "../../sdk/policy/quorum.ts";
+import { rule as ruleSchema, type ParsedRule } from "../../sdk/policy/rules.ts";
+import type { ApproverSettings } from "./settings.ts";
+
+/** What a rule may name. The last two are undefined while an entry that they come from is unreadable. */
+export interface Known {
+  readonly servers: readonly string[];
+  readonly agents: readonly string[];
+  readonly tenants: readonly string[] | undefined;
+  readonly approvers: readonly ApproverSettings[] | undefined;
+  tenantOf(agent: string): string | undefined;
+}
+
+export function checkReferences(rules: unknown, known: Known): Problem[] {
+  if (!Array.isArray(rules)) return [];
+  return rules.flatMap((written, index) => {
+    const rule = ruleSchema.safeParse(written).data;
+    if (!rule) return [];
+    const path = ["rules", index];
+    const voters = known.approvers?.flatMap(({ name, groups }) => [name, ...groups]);
+    const strangers = [
+      ...unknownServers(rule, path, known.servers),
+      ...unknownNames("agent", rule.agents, [...path, "agents"], known.agents),
+      ...unknownNames("tenant", rule.tenants, [...path, "tenants"], known.tenants),
+      ...unknownNames("approver or group", rule.approvers, [...path, "approvers"], voters),
+    ];
+    return strangers.length > 0 ? strangers : unreachableQuorum(rule, path, known);
+  });
+}
+
+function unknownNames(kind: string, names: readonly string[] = [], path: Path, known?: readonly string[]): Problem[] {
+  return names.flatMap((name, index) => {
+    if (!known || known.includes(name)) return [];
+    return [{ path: [...path, index], message: `there is no ${kind} "${name}"${suggestion(name, known)}` }];
+  });
+}
+
+function unknownServers(rule: ParsedRule, path: Path, servers: readonly string[]): Problem[] {
+  return (["tools", "resources", "prompts"] as const).flatMap((key) =>
+    (rule[key] ?? []).flatMap((target, index) => {
+      const [server] = splitTarget(target);
+      if (server === "*" || servers.some((name) => matchesGlob(globOf(server), name))) return [];
+      return [
+        {
+          path: [...path, key, index],
+          message: `"${target}" names no server in mcpServers${suggestion(server, servers)}`,
+        },
+      ];
+    }),
+  );
+}
+
+/** Votes count within a tenant, so the rule needs one tenant of its agents in which enough people may vote. */
+function unreachableQuorum(rule: ParsedRule, path: Path, known: Known): Problem[] {
+  const { approvers, tenants } = known;
+  if (rule.action !== "approve" || !approvers || !tenants || (!rule.approvers && !rule.quorum)) return [];
+  const terms = termsOf(rule);
+  const agents = rule.agents ?? known.agents;
+  const inPlay = (rule.tenants ?? tenants).filter((tenant) => agents.some((name) => known.tenantOf(name) === tenant));
+  const voters = (inPlay.length > 0 ? inPlay : tenants).map((tenant) => {
+    return approvers.filter((person) => person.tenant === tenant && mayVote(terms, person)).length;
+  });
+  const most = Math.max(0, ...voters);
+  if (most >= terms.quorum) return [];
+  const message = `needs ${terms.quorum} ${terms.quorum === 1 ? "vote" : "votes"}, but only ${most} of the approvers in its agents' tenant may vote`;
+  return [{ path: [...path, rule.quorum ? "quorum" : "approvers"], message }];
+}

@@ -1,0 +1,76 @@
+/** The config's top level, and its agents and approvers. The descriptions are what an editor shows. */
+import { z } from "zod";
+import { DEFAULT_NESTING } from "../../sdk/binding/json.ts";
+import { durationBetween } from "../../sdk/policy/duration.ts";
+import { address, count, httpUrl, label, path, size } from "./values.ts";
+
+const hold = durationBetween("0s", "24h");
+
+const credential = {
+  token: z
+    .string()
+    .min(8, "is too short: use at least 8 characters, and better 32 random ones")
+    .regex(/^[!-~]*$/, "must be ASCII with no spaces or line breaks, to fit in an Authorization header")
+    .optional()
+    .describe("The bearer token. Write it as ${NAME}, or give tokenSha256 instead."),
+  tokenSha256: z
+    .string()
+    .regex(/^(sha256:)?[0-9a-fA-F]{64}$/, "must be the token's SHA-256, as 64 hex digits")
+    .optional()
+    .describe("The SHA-256 of the token, in hex."),
+  tenant: label.default("default").describe("Approvals and evidence are kept apart by tenant."),
+};
+
+export const agent = z.strictObject({
+  ...credential,
+  hold: hold.optional().describe("How long this agent's calls wait for a person. Default: the top-level hold."),
+});
+
+export const approver = z.strictObject({
+  ...credential,
+  groups: z.array(label).default([]).describe("Groups that a rule's approvers may name."),
+  admin: z.boolean().default(false).describe("Whether this person may see and manage the tenant's servers."),
+});
+
+const limits = z.strictObject({
+  request: size.prefault("16MiB").describe("Bytes in one request."),
+  nesting: count(1000).prefault(DEFAULT_NESTING).describe("How deep a call's arguments may nest."),
+  upstreamAnswer: size.prefault("64MiB").describe("Bytes in one message from a server."),
+  pendingApprovals: count(1_000_000).prefault(1000).describe("Requests that one agent may have waiting."),
+  listPages: count(1_000_000).prefault(1000).describe("Pages of one list from a server."),
+  connections: count(10_000)
+    .prefault(32)
+    .describe("Child processes or sessions that one agent may hold on one server."),
+});
+
+/** Each of these is checked entry by entry, so that one bad entry hides no other problem. */
+const section = z.unknown().optional();
+
+export const topLevel = z.strictObject({
+  $schema: z.string().optional().describe("The JSON Schema that an editor checks this file with."),
+  envFile: path.optional().describe("A dotenv file that ${NAME} also reads. The real environment wins."),
+  listen: address.prefault("127.0.0.1:7411").describe("The host and port to listen on. Port 0 takes any free port."),
+  publicUrl: httpUrl
+    .refine((url) => !/[?#]/.test(url), "must have no query or fragment")
+    .optional()
+    .describe("Where clients reach the gateway: used for links, and for Host and Origin checks. Default: from listen."),
+  database: z
+    .string()
+    .refine((url) => /^postgres(ql)?:\/\//.test(url), "must be a postgres:// URL; leave it out for the embedded store")
+    .optional()
+    .describe("A PostgreSQL URL. Left out, the store is embedded, under dataDir."),
+  dataDir: path.default(".onceover").describe("The folder for the embedded store."),
+  keyDir: path.optional().describe("The folder for signing and encryption keys. Default: keys, under dataDir."),
+  hold: hold.prefault("25s").describe("How long a call waits for a person. 0s answers at once."),
+  lease: durationBetween("1s", "24h")
+    .prefault("30s")
+    .describe("The silence after which a gateway's running calls become OUTCOME_UNKNOWN."),
+  resumeTool: z.boolean().default(true).describe("Whether agents are offered the onceover__resume tool."),
+  logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("How much is logged."),
+  limits: limits.prefault({}).describe("Past a limit, the refusal is immediate."),
+  agents: section,
+  approvers: section,
+  mcpServers: section,
+  rules: section,
+  default: section,
+});

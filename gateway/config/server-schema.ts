@@ -1,0 +1,123 @@
+/** An entry of `mcpServers`: the shape that MCP clients use, and the gateway's own keys beside it. */
+import { z } from "zod";
+import { durationBetween } from "../../sdk/policy/duration.ts";
+import { httpUrl, label, path, scalar } from "./values.ts";
+
+export const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "sse"] as const;
+
+/** A name stands in `/mcp/<server>` and in `<server>__<tool>`, where the first `__` must be where it ends. */
+export const serverName = z
+  .string()
+  .max(64)
+  .regex(
+    /^[A-Za-z0-9]+(?:(?:-+|_)[A-Za-z0-9]+)*$/,
+    'a server\'s name is letters and digits, joined by "-" or a single "_", since it stands in URLs and in <server>__<tool>',
+  )
+  .refine((name) => name.toLowerCase() !== "onceover", "this name is reserved for the gateway's own tools");
+
+const anyServer = {
+  identity: label.optional().describe("Names the server in certificates. Default: mcp://<name>."),
+  timeout: durationBetween("1ms", "24d")
+    .prefault("120s")
+    .describe("How long a call may run before its outcome is OUTCOME_UNKNOWN."),
+  tenants: z.array(label).min(1).optional().describe("The tenants that it serves. Required once there are several."),
+};
+
+const NO_TRUST =
+  'is missing: add "trust: first-use" to accept the tools as the server lists them. The default, review, is not enforced by this version';
+
+const trust = z
+  .enum(["first-use"], { error: ({ input }) => (input === undefined ? NO_TRUST : undefined) })
+  .describe("first-use accepts the server's tools as it lists them.");
+
+const relayed = {
+  ...anyServer,
+  trust,
+  isolation: z
+    .enum(["auto", "tenant", "agent", "session"])
+    .default("auto")
+    .describe("Who shares one child process or upstream session."),
+  forwardRoots: z
+    .boolean()
+    .optional()
+    .describe("Whether the server is told a client's roots. Default: only under isolation agent or session."),
+};
+
+export const stdioServer = z.strictObject({
+  type: z.literal("stdio").optional().describe("A program that the gateway starts."),
+  command: path.describe("The program to start. No shell is used."),
+  args: z.array(scalar).default([]).describe("Its arguments."),
+  env: z
+    .record(z.string().regex(/^[^=\s\0]+$/, "is not the name of an environment variable"), scalar)
+    .default({})
+    .describe("Its whole environment, beside PATH, HOME and the like."),
+  cwd: path.optional().describe("Where it starts. Default: the config's folder."),
+  ...relayed,
+});
+
+const TRANSPORT_HEADERS = /^(connection|content-length|mcp-session-id|transfer-encoding|upgrade)$/i;
+
+const headers = z
+  .record(
+    z
+      .string()
+      .regex(/^[\w!#$%&'*+.^`|~-]+$/, "is not the name of a header")
+      .refine((name) => !TRANSPORT_HEADERS.test(name), "is set by the gateway itself"),
+    scalar.refine(
+      (value) => /^[\t -~\xa0-\xff]*$/.test(value),
+      "has a line break or another character that no header can carry",
+    ),
+  )
+  .superRefine((record, context) => {
+    const names = Object.keys(record);
+    for (const name of names) {
+      if (names.find((other) => other.toLowerCase() === name.toLowerCase()) === name) continue;
+      context.addIssue({
+        code: "custom",
+        path: [name],
+        message: "is given twice: case does not count in a header's name",
+      });
+    }
+  });
+
+const oauth = z
+  .strictObject({
+    grant: z
+      .enum(["client_credentials", "authorization_code"])
+      .default("authorization_code")
+      .describe("Whether the gateway signs in as itself, or a person signs in for it."),
+    clientId: z
+      .string()
+      .min(1)
+      .optional()
+      .describe("Required for client_credentials. Otherwise the gateway can register itself."),
+    clientSecret: z.string().min(1).optional().describe("The client's secret. Write it as ${NAME}."),
+    scope: z.string().min(1).optional().describe("The scopes to ask for, with spaces between them."),
+    issuer: httpUrl.optional().describe("The authorization server. Default: discovered from the server's metadata."),
+  })
+  .refine(({ grant, clientId, clientSecret }) => clientId || (grant !== "client_credentials" && !clientSecret), {
+    path: ["clientId"],
+    message: "is missing, and client_credentials or a clientSecret needs it",
+  });
+
+export const httpServer = z
+  .strictObject({
+    type: z
+      .enum(HTTP_TYPES)
+      .optional()
+      .describe("http is Streamable HTTP, the default. sse is the 2024-11-05 transport."),
+    url: httpUrl.describe("The server's MCP endpoint."),
+    headers: headers.default({}).describe("Headers sent with every request."),
+    oauth: oauth.optional().describe("Signs in to the server with OAuth."),
+    ...relayed,
+  })
+  .refine((server) => !server.oauth || !Object.keys(server.headers).some((name) => /^authorization$/i.test(name)), {
+    path: ["oauth"],
+    message: "cannot be used with an Authorization header: keep one of the two",
+  });
+
+export const externalServer = z.strictObject({
+  type: z.literal("external").describe("The caller runs the tool itself, through the SDK."),
+  ...anyServer,
+  trust: trust.optional(),
+});

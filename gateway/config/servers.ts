@@ -1,0 +1,100 @@
+import { resolve } from "node:path";
+import { z } from "zod";
+import { parseAt, suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
+import { isRecord } from "./document.ts";
+import { externalServer, HTTP_TYPES, httpServer, serverName, stdioServer } from "./server-schema.ts";
+import type { ServerSettings } from "./settings.ts";
+
+/** What a server's entry is read against. */
+export interface Surroundings {
+  readonly folder: string;
+  /** Undefined while an agent or approver is unreadable, and the tenants are therefore not all known. */
+  readonly tenants: readonly string[] | undefined;
+  readonly problems: Problem[];
+}
+
+const typed = z.looseObject({ type: z.enum(["stdio", ...HTTP_TYPES, "external"]).optional() });
+
+export function readServers(entries: [string, unknown][], around: Surroundings): Map<string, ServerSettings> {
+  const servers = new Map<string, ServerSettings>();
+  // The SDK finds a server by its name or its identity, so the two are one set of words.
+  const owners = new Map([["mcp://onceover", "onceover"], ...entries.map(([name]) => [name, name] as const)]);
+  for (const [name, entry] of entries) {
+    const path = ["mcpServers", name];
+    parseAt(serverName, name, path, around.problems);
+    const server = readServer(name, entry, path, around);
+    if (!server) continue;
+    const owner = owners.get(server.identity) ?? name;
+    if (owner !== name)
+      around.problems.push({ path: [...path, "identity"], message: `already stands for the server "${owner}"` });
+    owners.set(server.identity, owner);
+    servers.set(name, server);
+  }
+  return servers;
+}
+
+function readServer(name: string, entry: unknown, path: Path, around: Surroundings): ServerSettings | undefined {
+  const { folder, problems } = around;
+  const type = typeOf(entry, path, problems);
+  if (type === undefined) return undefined;
+  const common = (server: z.output<typeof externalServer | typeof stdioServer | typeof httpServer>) => ({
+    name,
+    identity: server.identity ?? `mcp://${name}`,
+    timeout: server.timeout,
+    tenants: tenantsOf(server.tenants, [...path, "tenants"], around),
+  });
+  const relayed = (server: z.output<typeof stdioServer | typeof httpServer>) => ({
+    ...common(server),
+    isolation: server.isolation,
+    forwardRoots: server.forwardRoots ?? (server.isolation === "agent" || server.isolation === "session"),
+  });
+
+  if (type === "external") {
+    const server = parseAt(externalServer, entry, path, problems);
+    return server && { type, ...common(server) };
+  }
+  if (type === "stdio") {
+    const server = parseAt(stdioServer, entry, path, problems);
+    if (!server) return undefined;
+    const { command, args, env, cwd } = server;
+    return { type, ...relayed(server), command, args, env, cwd: resolve(folder, cwd ?? "."), writtenCwd: cwd };
+  }
+  const server = parseAt(httpServer, entry, path, problems);
+  if (!server) return undefined;
+  const unset = { clientId: undefined, clientSecret: undefined, scope: undefined, issuer: undefined };
+  const oauth = server.oauth && { ...unset, ...server.oauth };
+  return { type, ...relayed(server), url: server.url, headers: server.headers, oauth };
+}
+
+function typeOf(entry: unknown, path: Path, problems: Problem[]): ServerSettings["type"] | undefined {
+  const parsed = parseAt(typed, entry, path, problems);
+  if (!parsed || !isRecord(entry)) return undefined;
+  if (parsed.type === "streamable-http" || parsed.type === "streamableHttp") return "http";
+  if (parsed.type) return parsed.type;
+  if ("command" in entry && "url" in entry) {
+    problems.push({ path, message: "has both a command and a url: keep one of the two" });
+    return undefined;
+  }
+  // With neither, the nearest key is the best guess at what was meant.
+  const isHttp = (key: string) => key === "headers" || /url$/i.test(key) || suggestion(key, ["url"]) !== "";
+  return "command" in entry || !Object.keys(entry).some(isHttp) ? "stdio" : "http";
+}
+
+function tenantsOf(
+  written: readonly string[] | undefined,
+  path: Path,
+  { tenants, problems }: Surroundings,
+): readonly string[] {
+  if (!tenants) return written ?? [];
+  if (!written && tenants.length > 1) {
+    problems.push({ path, message: "is missing: with several tenants, each server must say which it serves" });
+  }
+  for (const [index, tenant] of written?.entries() ?? []) {
+    if (tenants.includes(tenant)) continue;
+    problems.push({
+      path: [...path, index],
+      message: `no agent or approver has the tenant "${tenant}"${suggestion(tenant, tenants)}`,
+    });
+  }
+  return written ? [...new Set(written)] : tenants;
+}

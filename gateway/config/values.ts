@@ -1,0 +1,70 @@
+/** The kinds of value that several settings share. */
+import { z } from "zod";
+
+/** The name of an agent, approver, group or tenant. */
+export const label = z
+  .string()
+  .regex(/^(?!\s)[^\p{C}]{1,200}(?<!\s)$/u, "must be 1 to 200 visible characters, with no space at either end")
+  // Not every editor's JSON Schema engine knows \p.
+  .meta({ pattern: undefined });
+
+export const path = z.string().min(1).refine(hasNoNul, "must not hold a NUL character");
+
+/** What a child or a header takes as text, where YAML would see `8080` or `true` as something else. */
+export const scalar = z
+  .union([z.string(), z.number(), z.boolean()], { error: "must be text" })
+  .transform(String)
+  .refine(hasNoNul, "must not hold a NUL character");
+
+function hasNoNul(text: string): boolean {
+  return !text.includes("\0");
+}
+
+/** Digits in text count too, since that is what `${NAME}` gives. */
+export function count(most: number) {
+  const message = `must be a whole number from 1 to ${most}`;
+  return z
+    .union([z.number(), z.string()], { error: message })
+    .transform(Number)
+    .refine((value) => Number.isInteger(value) && value >= 1 && value <= most, message);
+}
+
+const BYTES: Readonly<Record<string, number>> = {
+  "": 1,
+  b: 1,
+  kb: 1e3,
+  mb: 1e6,
+  gb: 1e9,
+  kib: 2 ** 10,
+  mib: 2 ** 20,
+  gib: 2 ** 30,
+};
+
+/** A message is held as one string, and no string is longer than this. */
+const MAX_SIZE = 500 * 2 ** 20;
+const NOT_A_SIZE = "must be a size in bytes, or one such as 512KiB, 16MiB or 20MB";
+
+export const size = z
+  .union([z.number(), z.string()], { error: NOT_A_SIZE })
+  .transform((value) => {
+    const [, number, unit = ""] = /^(\d+(?:\.\d+)?) ?((?:[kmg]i?)?b)?$/i.exec(String(value).trim()) ?? [];
+    return Math.floor(Number(number) * (BYTES[unit.toLowerCase()] ?? NaN));
+  })
+  .refine((bytes) => !Number.isNaN(bytes), NOT_A_SIZE)
+  .refine((bytes) => !(bytes < 1 || bytes > MAX_SIZE), "must be from 1 byte to 500MiB");
+
+export const httpUrl = z.string().superRefine((text, context) => {
+  const url = /^https?:\/\/\S+$/i.test(text) && URL.canParse(text) ? new URL(text) : undefined;
+  if (!url) context.addIssue("must be a URL that starts with http:// or https://, with no spaces");
+  else if (url.username || url.password) context.addIssue("must not hold a user name or password: use a header");
+});
+
+const NOT_AN_ADDRESS = "must be host:port, such as 127.0.0.1:7411, 0.0.0.0:7411 or [::1]:7411";
+
+/** A port alone listens on loopback. */
+export const address = z.union([z.string(), z.number()], { error: NOT_AN_ADDRESS }).transform((value, context) => {
+  const [, ipv6, host, port] = /^(?:(?:\[([\da-f:.]+)\]|([\w.-]+)):)?(\d{1,5})$/i.exec(String(value)) ?? [];
+  if (Number(port) <= 65_535) return { host: ipv6 ?? host ?? "127.0.0.1", port: Number(port) };
+  context.addIssue(NOT_AN_ADDRESS);
+  return z.NEVER;
+});
