@@ -1,6 +1,6 @@
 /**
  * Whatever the support code starts, it also ends: after the test that started it, or after the file if it was started
- * in `beforeAll`. A script outside vitest wraps its work in `withCleanup`.
+ * in `beforeAll`. A script outside vitest ends with `cleanUp()`.
  */
 import { AsyncLocalStorage } from "node:async_hooks";
 import { mkdtempSync, realpathSync } from "node:fs";
@@ -28,6 +28,9 @@ export async function withCleanup(work) {
     await cleanUp(scope);
   }
 }
+
+/** Runs `work` so that what it starts outlives any `withCleanup` around the caller. */
+export const outliving = (work) => scopes.run(outermost, work);
 
 /** Ends what was started outside any `withCleanup`. One step that fails does not keep the others from running. */
 export async function cleanUp(scope = outermost) {

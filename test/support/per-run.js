@@ -3,13 +3,14 @@
  * workers ask it over loopback, so there is no lock to go stale when a worker dies.
  */
 import { createServer } from "node:http";
+import { outliving } from "./cleanup.js";
 import { listen, request } from "./http.js";
 
 const OWNER = "ONCEOVER_TEST_RUN_URL";
 const made = new Map();
 
 function makeOnce(make) {
-  if (!made.has(make)) made.set(make, make());
+  if (!made.has(make)) made.set(make, outliving(make));
   return made.get(make);
 }
 

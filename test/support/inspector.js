@@ -1,0 +1,19 @@
+/** The MCP Inspector's command line, as one more real client. */
+import { areToolsInstalled, isNodeNewEnough, toolPath } from "../conformance/tools.js";
+import { temporaryDir } from "./cleanup.js";
+import { mustRun } from "./process.js";
+import { describeNeeding } from "./skip.js";
+
+export const describeInspector = describeNeeding(
+  isNodeNewEnough && areToolsInstalled,
+  "the MCP Inspector (Node 22.19 or later, and `npm ci --prefix test/conformance`)",
+  { optional: !isNodeNewEnough },
+);
+
+/** What `mcp-inspector --cli URL ...args` prints, parsed: `inspect(url, ["--method", "tools/list"], { token })`. */
+export async function inspect(url, args, { token } = {}) {
+  const header = token ? ["--header", `Authorization: Bearer ${token}`] : [];
+  const words = [toolPath(".bin/mcp-inspector"), "--cli", url, "--transport", "http", ...header, ...args];
+  // The Inspector keeps its settings in the home folder.
+  return JSON.parse(await mustRun(process.execPath, words, { env: { HOME: temporaryDir() } }));
+}
