@@ -24,7 +24,7 @@ const START_TIMEOUT_MS = 90_000;
 /**
  * `config` is the config file as an object; gateway-config.js has the defaults. Options: `store` ("postgres" or
  * "embedded"), `env` for the process, `dir` to hold the config, and `ready: false` not to wait for /readyz.
- * If the gateway exits instead of starting, this rejects with its stderr.
+ * If the gateway exits instead of starting, this rejects with all that it printed.
  */
 export async function startGateway(config = {}, { store, dir = temporaryDir(), ...options } = {}) {
   const base = { listen: "127.0.0.1:0", ...(await freshStore(config, store)) };
@@ -168,14 +168,15 @@ class Gateway {
       try {
         await eventually(() => !child.isRunning() || check(), { timeout: START_TIMEOUT_MS });
       } catch (cause) {
-        throw new Error(`The gateway never ${what}:\n${child.stderr}`, { cause });
+        throw new Error(`The gateway never ${what}:\n${child.stdout}${child.stderr}`, { cause });
       }
       if (child.isRunning()) return;
-      const { code, signal, stderr } = await child.exited;
-      throw new Error(`The gateway ended with ${code ?? signal} before it ${what}:\n${stderr}`);
+      const { code, signal } = await child.exited;
+      throw new Error(`The gateway ended with ${code ?? signal} before it ${what}:\n${child.stdout}${child.stderr}`);
     };
-    await until("listened", () => child.stdout.includes("\n"));
-    this.url = JSON.parse(child.stdout.split("\n")[0]).url;
+    // With --json, a failure to start is printed on stdout too.
+    await until("listened", () => JSON.parse(child.stdout).url);
+    this.url = JSON.parse(child.stdout).url;
     if (ready) await until("became ready", async () => (await request(`${this.url}/readyz`)).status === 200);
   }
 }
