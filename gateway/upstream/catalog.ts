@@ -1,0 +1,52 @@
+import type { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { ServerLog } from "./server-log.ts";
+import type { Era } from "./wire.ts";
+
+/** What a server says of itself when a connection opens. */
+export interface Greeting {
+  readonly era: Era;
+  readonly protocolVersion: string;
+  readonly capabilities: RawJson;
+  readonly serverInfo: RawJson | undefined;
+  readonly instructions: string | undefined;
+}
+
+export interface Catalog extends Greeting {
+  readonly tools: ReadonlyMap<string, Tool>;
+  /** Why `tools` is empty or incomplete. Safe for an agent to read. */
+  readonly toolsError: string | undefined;
+}
+
+/** The same object stands for a tool for as long as the server lists the same text. */
+export interface Tool {
+  readonly name: string;
+  readonly definition: RawJson;
+}
+
+/** The tools of a list, by name. If nothing has changed, that is `known` itself. */
+export function readTools(
+  definitions: readonly RawJson[],
+  known: ReadonlyMap<string, Tool> | undefined,
+  log: ServerLog,
+): ReadonlyMap<string, Tool> {
+  const tools = new Map<string, Tool>();
+  const ambiguous = new Set<string>();
+  for (const definition of definitions) {
+    const name = definition.get("name")?.asString();
+    if (!name || definition.repeatsKey) {
+      log.write("warn", "left out a tool that has no name or repeats a key", definition.text);
+      continue;
+    }
+    const twin = tools.get(name);
+    if (twin && twin.definition.text !== definition.text) ambiguous.add(name);
+    const before = known?.get(name);
+    tools.set(name, before?.definition.text === definition.text ? before : { name, definition });
+  }
+  for (const name of ambiguous) {
+    tools.delete(name);
+    log.write("warn", "left out a tool that is listed twice with different definitions", name);
+  }
+  const before = [...(known?.values() ?? [])];
+  const same = known?.size === tools.size && [...tools.values()].every((tool, index) => tool === before[index]);
+  return same ? known : tools;
+}

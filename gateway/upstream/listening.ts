@@ -1,0 +1,109 @@
+import type { Member } from "./audience.ts";
+import type { Client, Listener, Reply } from "./exchange.ts";
+import type { Link } from "./link.ts";
+import { EMPTY_RESULT } from "./message.ts";
+import type { Pool } from "./pool.ts";
+import { LIST_CHANGED } from "./wire.ts";
+
+/** A client's standing interest in a server. It follows the client's connection across failures and reloads. */
+export class Listening implements Member {
+  readonly client: Client;
+  readonly listener: Listener;
+  readonly uris = new Set<string>();
+  logLevel: string | undefined;
+  readonly #currentPool: () => Pool | undefined;
+  readonly #onClose: () => void;
+  #pool: Pool | undefined;
+  /** Its own connection or, while it cannot have that, the shared one, where it only hears of list changes. */
+  #seat: { readonly link: Link; readonly member: Member } | undefined;
+  #closed = false;
+
+  constructor(client: Client, listener: Listener, currentPool: () => Pool | undefined, onClose: () => void) {
+    this.client = client;
+    this.listener = listener;
+    this.#currentPool = currentPool;
+    this.#onClose = onClose;
+    this.#pool = currentPool();
+    this.follow();
+  }
+
+  async subscribe(uri: string): Promise<Reply> {
+    const link = await this.#readyLink();
+    if (typeof link === "string") return { kind: "not_sent", cause: link };
+    link.router.serve(this.client);
+    const had = this.uris.has(uri);
+    this.uris.add(uri);
+    const reply = await link.audience.subscribe(this, uri);
+    if (reply.kind !== "result" && !had) void this.unsubscribe(uri);
+    return reply;
+  }
+
+  async unsubscribe(uri: string): Promise<Reply> {
+    this.uris.delete(uri);
+    return (await this.#seat?.link.audience.unsubscribe(this, uri)) ?? EMPTY_RESULT;
+  }
+
+  setLogLevel(level: string): void {
+    this.logLevel = level;
+    if (this.#seat?.member !== this) return;
+    this.#seat.link.router.serve(this.client);
+    void this.#seat.link.audience.wantLogs(level);
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#leave();
+    this.#onClose();
+  }
+
+  /** Moves to the connection that is now this client's. Answers why it has none, if it has none. */
+  follow(): string | undefined {
+    if (this.#closed) return "the listener has been closed";
+    const pool = this.#currentPool();
+    const reloaded = pool !== this.#pool;
+    this.#pool = pool;
+    const problem = pool ? this.#sitIn(pool) : "the server is no longer configured";
+    if (!pool) this.#leave();
+    if (reloaded) for (const method of Object.values(LIST_CHANGED)) this.listener.onNotification(method, undefined);
+    return problem;
+  }
+
+  #sitIn(pool: Pool): string | undefined {
+    const place = pool.placeOf(this.client);
+    const slot = pool.find(place) ?? (pool.context.traits.era ? pool.take(place) : "the server is still starting");
+    const own = typeof slot !== "string";
+    const { link } = own ? slot : pool.shared;
+    if (link !== this.#seat?.link || own !== (this.#seat.member === this)) {
+      this.#leave();
+      const member = own ? this : this.#guest();
+      this.#seat = { link, member };
+      if (own && (place.exclusive || this.uris.size > 0 || this.logLevel)) link.router.serve(this.client);
+      link.audience.join(member);
+      if (!link.down) void link.connect();
+    }
+    return own ? undefined : slot;
+  }
+
+  #guest(): Member {
+    const onNotification: Listener["onNotification"] = (method, params) => {
+      if (method.endsWith("/list_changed")) this.listener.onNotification(method, params);
+    };
+    return { client: this.client, listener: { onNotification }, uris: new Set(), logLevel: undefined };
+  }
+
+  #leave(): void {
+    this.#seat?.link.audience.leave(this.#seat.member);
+    this.#seat = undefined;
+  }
+
+  async #readyLink(): Promise<Link | string> {
+    for (;;) {
+      const link = this.#seat?.link;
+      const readiness = await link?.ready(this.#pool?.context.server.timeout ?? 0);
+      const problem = this.follow();
+      if (link !== this.#seat?.link) continue;
+      if (readiness?.ok === false) return readiness.cause;
+      return problem ?? link ?? "the server is no longer configured";
+    }
+  }
+}

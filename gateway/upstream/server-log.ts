@@ -1,0 +1,66 @@
+import type { Logger } from "pino";
+import type { UpstreamSettings } from "../config/settings.ts";
+
+const WINDOW_MS = 10_000;
+const LINES_PER_WINDOW = 200;
+const LINE_LENGTH = 2000;
+/** Masking a value like `1` or `on` would shred every line and hide nothing. */
+const SHORTEST_SECRET = 4;
+const TOKENS_KEPT = 8;
+
+/** The log for what a server says or causes. It cannot be flooded, and the server's own secrets are masked in it. */
+export class ServerLog {
+  readonly logger: Logger;
+  readonly #configured: readonly string[];
+  #tokens: readonly string[] = [];
+  #windowEnd = 0;
+  #lines = 0;
+
+  constructor(logger: Logger, server: UpstreamSettings) {
+    this.logger = logger;
+    this.#configured = [...new Set(secretsOf(server).flatMap(spellings))]
+      .filter((secret) => secret.length >= SHORTEST_SECRET)
+      .sort((a, b) => b.length - a.length);
+  }
+
+  /** Masks a token that was issued while running. */
+  hide(token: string): void {
+    if (!this.#tokens.includes(token)) this.#tokens = [token, ...this.#tokens].slice(0, TOKENS_KEPT);
+  }
+
+  /** `message` is the gateway's own words, and `text` is the server's. */
+  write(level: "info" | "warn", message: string, text?: string): void {
+    const now = performance.now();
+    if (now >= this.#windowEnd) {
+      const dropped = this.#lines - LINES_PER_WINDOW;
+      if (dropped > 0) this.logger.warn({ dropped }, "lines of the server's output were left out of the log");
+      this.#windowEnd = now + WINDOW_MS;
+      this.#lines = 0;
+    }
+    if (++this.#lines <= LINES_PER_WINDOW) this.logger[level]({ text: text && this.#masked(text) }, message);
+    else if (this.#lines === LINES_PER_WINDOW + 1) this.logger.warn("the server floods the log; leaving lines out");
+  }
+
+  /** Masking comes before cutting, or a cut could leave the start of a secret. */
+  #masked(text: string): string {
+    let masked = text;
+    for (const secret of [...this.#tokens, ...this.#configured]) masked = masked.replaceAll(secret, "***");
+    return masked.length > LINE_LENGTH ? `${masked.slice(0, LINE_LENGTH)}…` : masked;
+  }
+}
+
+function secretsOf(server: UpstreamSettings): string[] {
+  if (server.type === "stdio") return Object.values(server.env);
+  const url = new URL(server.url);
+  return [
+    ...Object.values(server.headers),
+    server.oauth?.clientSecret ?? "",
+    url.password,
+    ...url.searchParams.values(),
+  ];
+}
+
+/** A value as it may turn up: whole, quoted in JSON, line by line, or without its `Bearer`. */
+function spellings(value: string): string[] {
+  return [value, JSON.stringify(value).slice(1, -1), ...value.split(/\r?\n/), value.replace(/^\w+ /, "")];
+}

@@ -1,0 +1,119 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { Limits } from "../config/settings.ts";
+import { readTools, type Catalog, type Greeting } from "./catalog.ts";
+import type { Channel } from "./channel.ts";
+import { readPages, type Pages } from "./pages.ts";
+import type { ServerLog } from "./server-log.ts";
+import { within } from "./waiting.ts";
+
+const PAGE_MS = 30_000;
+/** The longest that anyone waits for a list that they already have an older copy of. */
+export const RELIST_MS = 3000;
+/** Most servers give a `ttlMs` of 0. Taken at its word, that would put a list before every call. */
+const SHORTEST_TTL_MS = 1000;
+const RETRY_MS = 5000;
+/** Keeps a server that announces a change with every list from spinning the gateway. */
+const ANNOUNCED_GAP_MS = 50;
+
+export interface ToolListContext {
+  readonly log: ServerLog;
+  readonly limits: () => Limits;
+  channel(): Channel | undefined;
+  onChange(): void;
+}
+
+/** Keeps one connection's catalog up to date. */
+export class ToolList {
+  catalog: Catalog | undefined;
+  readonly #context: ToolListContext;
+  #staleAt = Infinity;
+  /** The list that must come before the catalog is used again. */
+  #due: Promise<void> | undefined;
+  #running: Promise<void> | undefined;
+  #next: Promise<void> | undefined;
+  #announced = false;
+
+  constructor(context: ToolListContext) {
+    this.#context = context;
+  }
+
+  get fresh(): boolean {
+    return !this.#due && (this.#staleAt === Infinity || performance.now() < this.#staleAt);
+  }
+
+  /** The first list on a new channel. It answers why the server is of no use, if it is not. */
+  async load(channel: Channel, greeting: Greeting): Promise<string | undefined> {
+    this.#announced = false;
+    const pages = await this.#read(channel, greeting);
+    if (pages.kind === "not_sent" || (pages.kind === "lost" && !pages.overLimit)) return pages.cause;
+    this.#adopt(greeting, pages);
+    return undefined;
+  }
+
+  /** The channel is now in use. A change that was announced while it loaded may not be in the list. */
+  catchUp(): void {
+    if (this.#announced) this.invalidate(true);
+  }
+
+  /** Lists again before the catalog is next used. A change that the server `announced` is passed on regardless. */
+  invalidate(announced: boolean): void {
+    this.#announced ||= announced;
+    if (!this.#context.channel() || (this.#next && this.#due)) return;
+    if (announced && this.#running) this.#running = this.#running.then(() => sleep(ANNOUNCED_GAP_MS));
+    this.#staleAt = Infinity;
+    const due = within(RELIST_MS, this.refresh()).then(() => {
+      if (this.#due === due) this.#due = undefined;
+    });
+    this.#due = due;
+  }
+
+  async freshen(): Promise<void> {
+    if (!this.#due && !this.fresh) this.invalidate(false);
+    await this.#due;
+  }
+
+  /** A list that starts after this call. If it fails, the catalog stays as it was. */
+  refresh(): Promise<void> {
+    return (this.#next ??= Promise.resolve(this.#running).then(() => {
+      this.#next = undefined;
+      return (this.#running = this.#relist());
+    }));
+  }
+
+  async #relist(): Promise<void> {
+    const channel = this.#context.channel();
+    const before = this.catalog;
+    if (!channel || !before) return;
+    const announced = this.#announced;
+    this.#announced = false;
+    const pages = await this.#read(channel, before);
+    if (!this.#next) this.#running = undefined;
+    if (channel !== this.#context.channel()) return;
+    if (pages.kind === "items") this.#adopt(before, pages);
+    else this.#staleAt = performance.now() + RETRY_MS;
+    if (announced || this.catalog?.tools !== before.tools) this.#context.onChange();
+  }
+
+  async #read(channel: Channel, { capabilities }: Greeting): Promise<Pages> {
+    if (!capabilities.get("tools")) return { kind: "items", items: [], ttlMs: Infinity, cutOff: undefined };
+    const { log, limits } = this.#context;
+    const pages = await readPages("tools/list", limits(), (exchange) => channel.request(exchange, undefined, PAGE_MS));
+    const problem = pages.kind === "items" ? pages.cutOff : pages.kind === "error" ? pages.error.text : pages.cause;
+    if (problem !== undefined && !channel.spent) log.write("warn", "the server's tools could not be listed", problem);
+    return pages;
+  }
+
+  #adopt(greeting: Greeting, pages: Pages): void {
+    const listed = pages.kind === "items";
+    const tools = readTools(listed ? pages.items : [], this.catalog?.tools, this.#context.log);
+    this.catalog = { ...greeting, tools, toolsError: problemOf(pages) };
+    const ttl = listed && greeting.era === "modern" ? Math.max(pages.ttlMs, SHORTEST_TTL_MS) : Infinity;
+    this.#staleAt = performance.now() + (listed ? ttl : RETRY_MS);
+  }
+}
+
+function problemOf(pages: Pages): string | undefined {
+  if (pages.kind === "items") return pages.cutOff;
+  if (pages.kind !== "error") return pages.cause;
+  return `tools/list failed with JSON-RPC error ${pages.error.get("code")?.asNumber()}`;
+}

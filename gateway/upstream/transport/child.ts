@@ -1,0 +1,74 @@
+import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
+import { existsSync } from "node:fs";
+import { codeOf } from "../../../sdk/errors.ts";
+import type { StdioServer } from "../../config/settings.ts";
+import type { ServerLog } from "../server-log.ts";
+import { within } from "../waiting.ts";
+import { forgetGroup, watchGroup } from "./watchdog.ts";
+
+const HAS_GROUPS = process.platform !== "win32";
+const INHERITED = HAS_GROUPS
+  ? ["PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TMPDIR", "LANG", "LC_ALL", "TZ"]
+  : ["PATH", "PATHEXT", "SYSTEMROOT", "SYSTEMDRIVE", "TEMP", "USERNAME", "USERPROFILE", "APPDATA", "LOCALAPPDATA"];
+/** How long each gentler way of stopping is given. */
+const STOP_STEP_MS = 1000;
+
+/** A server's process, and with it every process that it starts. */
+export class Child {
+  readonly process: ChildProcessWithoutNullStreams;
+  /** Says how it ended. By then the rest of its group has been killed. */
+  readonly exited: Promise<string>;
+  #running = true;
+
+  constructor(server: StdioServer, log: ServerLog) {
+    const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
+    this.process = spawn(server.command, server.args, {
+      cwd: server.cwd,
+      env: { ...inherited, ...server.env },
+      detached: HAS_GROUPS,
+      windowsHide: true,
+    });
+    const group = HAS_GROUPS ? this.process.pid : undefined;
+    this.exited = new Promise((resolve) => {
+      this.process.on("error", (error) => resolve(startProblem(server, error)));
+      this.process.on("exit", (code, signal) => {
+        this.#signal("SIGKILL");
+        this.#running = false;
+        if (group !== undefined) forgetGroup(group);
+        resolve(
+          signal ? `the server's process was ended by ${signal}` : `the server's process exited with code ${code}`,
+        );
+      });
+    });
+    if (group === undefined) return;
+    watchGroup(group, (error) => log.logger.error({ code: codeOf(error) }, "the watchdog for children did not start"));
+  }
+
+  async stop(): Promise<void> {
+    this.process.stdin.end();
+    for (const signal of ["SIGTERM", "SIGKILL"] as const) {
+      if ((await within(STOP_STEP_MS, this.exited)) !== undefined) return;
+      this.#signal(signal);
+    }
+    await within(STOP_STEP_MS, this.exited);
+  }
+
+  #signal(signal: NodeJS.Signals): void {
+    const { pid } = this.process;
+    if (pid === undefined || !this.#running) return;
+    try {
+      if (HAS_GROUPS) process.kill(-pid, signal);
+      else this.process.kill(signal);
+    } catch {
+      // The group is empty already.
+    }
+  }
+}
+
+function startProblem(server: StdioServer, error: Error): string {
+  const code = codeOf(error);
+  if (!existsSync(server.cwd)) return "the server's `cwd` does not exist";
+  if (code === "ENOENT") return "the server's `command` was not found";
+  if (code === "EACCES") return "the server's `command` is not executable";
+  return `the server's process did not start (${code ?? "unknown error"})`;
+}

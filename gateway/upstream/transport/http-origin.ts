@@ -1,0 +1,176 @@
+import type { EventSourceMessage } from "eventsource-parser";
+import { Pool, type Dispatcher } from "undici";
+import { codeOf } from "../../../sdk/errors.ts";
+import type { HttpServer } from "../../config/settings.ts";
+import { EventReader } from "./event-reader.ts";
+import { overLimit, type Failure, type TransportContext } from "./transport.ts";
+
+export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
+
+/** The OAuth access token for one server and tenant. */
+export interface Bearer {
+  readonly token: string | undefined;
+  /** Whether the token will last for a while yet. */
+  readonly fresh: boolean;
+  /** Gets a new token if need be. Never throws: it answers why there is no token, if there is none. */
+  renew(): Promise<string | undefined>;
+  /** The server answered 401 to this token. */
+  reject(token: string | undefined, challenge: string | undefined): void;
+}
+
+export interface HttpCall {
+  readonly method: "GET" | "POST" | "DELETE";
+  readonly path: string;
+  readonly headers: Readonly<Record<string, string>>;
+  readonly body?: string;
+  /** Asked in the same tick as the write. After false, nothing else is called. */
+  start?(): boolean;
+  onHeaders?(status: number, headers: ResponseHeaders, isStream: boolean): void;
+  onEvent?(event: EventSourceMessage): void;
+  /** Called once, unless the call was aborted. */
+  onEnd(ending: HttpEnding): void;
+}
+
+export interface HttpEnding {
+  /** 0 if no response came. */
+  readonly status: number;
+  /** The whole body, unless it was a stream of events. */
+  readonly body: string;
+  readonly events: EventReader | undefined;
+  /** Why the response is missing or incomplete. */
+  readonly failure: Failure | undefined;
+}
+
+/** Kept-alive sockets to one server. Nothing here follows a redirect, retries or pipelines. */
+export class HttpOrigin {
+  readonly url: URL;
+  readonly #pool: Pool;
+  readonly #headers: Record<string, string> = { "user-agent": "onceover" };
+  readonly #context: TransportContext;
+  readonly bearer: Bearer | undefined;
+
+  constructor(server: HttpServer, context: TransportContext, bearer: Bearer | undefined) {
+    this.url = new URL(server.url);
+    this.#context = context;
+    this.bearer = bearer;
+    this.#pool = new Pool(this.url.origin, { pipelining: 1, allowH2: false, headersTimeout: 0, bodyTimeout: 0 });
+    if (this.url.username !== "") {
+      const login = `${decodeURIComponent(this.url.username)}:${decodeURIComponent(this.url.password)}`;
+      this.#headers.authorization = `Basic ${Buffer.from(login).toString("base64")}`;
+    }
+    for (const [name, value] of Object.entries(server.headers)) this.#headers[name.toLowerCase()] = value;
+  }
+
+  get path(): string {
+    return this.url.pathname + this.url.search;
+  }
+
+  call(call: HttpCall): HttpResponse {
+    const { method, path, body = null } = call;
+    const headers = { ...this.#headers, ...call.headers };
+    const token = this.bearer?.token;
+    if (token !== undefined) headers.authorization = `Bearer ${token}`;
+    const response = new HttpResponse(call, this.#context.limits().upstreamAnswer, this.bearer);
+    this.#pool.dispatch({ method, path, headers, body, idempotent: false, blocking: true }, response);
+    return response;
+  }
+
+  close(): Promise<void> {
+    return this.#pool.destroy();
+  }
+}
+
+const ABORTED = new Error("aborted");
+
+export class HttpResponse implements Dispatcher.DispatchHandler {
+  readonly #call: HttpCall;
+  readonly #limit: number;
+  readonly #bearer: Bearer | undefined;
+  readonly #token: string | undefined;
+  readonly #chunks: Buffer[] = [];
+  #size = 0;
+  #status = 0;
+  #events: EventReader | undefined;
+  #controller: Dispatcher.DispatchController | undefined;
+  #over = false;
+
+  constructor(call: HttpCall, limit: number, bearer: Bearer | undefined) {
+    this.#call = call;
+    this.#limit = limit;
+    this.#bearer = bearer;
+    this.#token = bearer?.token;
+  }
+
+  get over(): boolean {
+    return this.#over;
+  }
+
+  abort(): void {
+    if (this.#over) return;
+    this.#over = true;
+    // Not from within one of undici's own callbacks, where its parser is still at work on the socket.
+    queueMicrotask(() => this.#controller?.abort(ABORTED));
+  }
+
+  onRequestStart(controller: Dispatcher.DispatchController): void {
+    // After some socket errors undici starts a written request afresh. That would be a second send.
+    if (this.#controller) this.#end({ cause: "the connection to the server was cut" });
+    this.#controller = controller;
+    this.#over ||= this.#call.start?.() === false;
+    if (this.#over) controller.abort(ABORTED);
+  }
+
+  onResponseStart(_: Dispatcher.DispatchController, status: number, headers: ResponseHeaders): void {
+    if (status < 200 || this.#over) return;
+    this.#status = status;
+    if (status === 401) this.#bearer?.reject(this.#token, headers["www-authenticate"]?.toString());
+    if (/^text\/event-stream/i.test(String(headers["content-type"]))) {
+      this.#events = new EventReader(this.#limit, (event) => {
+        if (!this.#over) this.#call.onEvent?.(event);
+      });
+    }
+    this.#call.onHeaders?.(status, headers, status === 200 && this.#events !== undefined);
+  }
+
+  onResponseData(_: Dispatcher.DispatchController, chunk: Buffer): void {
+    if (this.#over) return;
+    if (!this.#events) this.#chunks.push(chunk);
+    if (this.#events ? this.#events.feed(chunk) : (this.#size += chunk.length) <= this.#limit) return;
+    this.#end(overLimit(this.#limit));
+    queueMicrotask(() => this.#controller?.abort(ABORTED));
+  }
+
+  onResponseEnd(): void {
+    this.#end(undefined);
+  }
+
+  onResponseError(_: Dispatcher.DispatchController, error: Error): void {
+    const code = codeOf(error) ?? "unknown error";
+    if (this.#controller) this.#end({ cause: `the connection to the server was cut (${code})` });
+    else if (code === "UND_ERR_INVALID_ARG") this.#end({ cause: "a header of the request is not valid in HTTP" });
+    else this.#end({ cause: `the server could not be reached (${code})`, unreachable: true });
+  }
+
+  #end(failure: Failure | undefined): void {
+    if (this.#over) return;
+    this.#over = true;
+    const body = failure ? "" : Buffer.concat(this.#chunks).toString();
+    this.#chunks.length = 0;
+    this.#call.onEnd({ status: this.#status, body, events: this.#events, failure });
+  }
+}
+
+export function isSuccess(status: number): boolean {
+  return status >= 200 && status < 300;
+}
+
+/** Why a response held no answer. */
+export function failureOf({ status, failure }: HttpEnding): Failure {
+  if (failure) return failure;
+  if (isSuccess(status)) return { cause: `the server's HTTP ${status} response ended without an answer`, status };
+  const hint = status < 400 ? ", a redirect, which is never followed: set `url` to its target" : "";
+  return {
+    cause: `the server answered HTTP ${status}${status === 401 ? ": it wants other credentials" : hint}`,
+    status,
+  };
+}

@@ -1,0 +1,21 @@
+import type { UpstreamSettings } from "../../config/settings.ts";
+import { HttpOrigin, type Bearer } from "./http-origin.ts";
+import { HttpSseTransport } from "./http-sse.ts";
+import { StdioTransport } from "./stdio.ts";
+import { StreamableHttpTransport } from "./streamable-http.ts";
+import type { Transport, TransportContext } from "./transport.ts";
+
+export function openTransport(
+  server: UpstreamSettings,
+  context: TransportContext,
+  bearer: Bearer | undefined,
+): Transport {
+  switch (server.type) {
+    case "stdio":
+      return new StdioTransport(server, context);
+    case "http":
+      return new StreamableHttpTransport(new HttpOrigin(server, context, bearer), context);
+    case "sse":
+      return new HttpSseTransport(new HttpOrigin(server, context, bearer), context);
+  }
+}
