@@ -95,7 +95,7 @@ export class Connection {
     const pool = this.#pool;
     if (!pool) return GONE;
     // Whether a connection of its own is needed, or could work at all, shows on the shared one.
-    if (!pool.find(pool.placeOf(this.#client)) && (!pool.context.traits.era || pool.shared.link.down)) {
+    if (!pool.find(pool.placeOf(this.#client)) && (!pool.context.traits.era || pool.shared.link.health.down)) {
       const readiness = await pool.shared.link.ready(waitMs);
       if (!readiness.ok) return readiness.cause;
     }

@@ -6,29 +6,27 @@ import type { Catalog } from "./catalog.ts";
 import { Channel, type ChannelContext } from "./channel.ts";
 import type { Client, Exchange, Reply } from "./exchange.ts";
 import { handshake, type Traits } from "./handshake.ts";
+import { Health, QUICK_TRY_MS } from "./health.ts";
+import type { Credentials } from "./oauth/credentials.ts";
 import type { Place } from "./place.ts";
 import { Router } from "./router.ts";
 import type { ServerLog } from "./server-log.ts";
 import { RELIST_MS, ToolList } from "./tool-list.ts";
-import type { Bearer } from "./transport/http-origin.ts";
 import type { Failure } from "./transport/transport.ts";
-import { backoff, STEADY_MS, within } from "./waiting.ts";
+import { within } from "./waiting.ts";
 import { LIST_CHANGED } from "./wire.ts";
 
-/** A refused connection costs next to nothing, so callers may try one this often, and wait this long for it. */
-const QUICK_TRY_MS = 250;
 const CLOSED = "the connection to the server has been closed";
 
 export type Readiness =
   | { readonly ok: true; readonly catalog: Catalog }
   | { readonly ok: false; readonly cause: string };
 
-export interface LinkContext {
+export interface LinkContext extends Credentials {
   readonly server: UpstreamSettings;
   readonly traits: Traits;
   readonly log: ServerLog;
   readonly limits: () => Limits;
-  readonly bearer: Bearer | undefined;
   onConnected(): void;
 }
 
@@ -38,9 +36,7 @@ export class Link {
   readonly audience: Audience;
   readonly router: Router;
   readonly tools: ToolList;
-  /** Why the last try to connect failed, until one succeeds. */
-  down: Failure | undefined;
-  retryAt: Date | undefined;
+  readonly health: Health;
   closed = false;
   readonly #context: LinkContext;
   readonly #channelContext: ChannelContext;
@@ -48,10 +44,6 @@ export class Link {
   readonly #channels = new Set<Channel>();
   #channel: Channel | undefined;
   #connecting: Promise<void> | undefined;
-  #retry: NodeJS.Timeout | undefined;
-  #failures = 0;
-  #changedAt = 0;
-  #quickTries = false;
   /** An HTTP server that was ready counts as ready until a client's request has found that it is not. */
   #presumedUp = false;
   /** Someone was told that the server is not there, and should hear when it is. */
@@ -61,6 +53,7 @@ export class Link {
     const { log, limits, bearer } = context;
     this.place = place;
     this.#context = context;
+    this.health = new Health(log, () => void this.connect());
     this.tools = new ToolList({
       log,
       limits,
@@ -103,7 +96,7 @@ export class Link {
   async ready(waitMs: number): Promise<Readiness> {
     const problem = await within(waitMs, this.#prepare());
     const { catalog } = this.tools;
-    const reachable = this.#channel ?? (this.#presumedUp && this.down);
+    const reachable = this.#channel ?? (this.#presumedUp && this.health.down);
     const authorized = !this.#context.bearer || this.#context.bearer.token !== undefined;
     if (catalog && reachable && authorized && problem === undefined) return { ok: true, catalog };
     this.#missed = !this.#channel;
@@ -112,11 +105,11 @@ export class Link {
 
   async relist(): Promise<void> {
     const relist = async (): Promise<void> => {
-      if (!this.#channel && (!this.down || this.#presumedUp)) await this.connect();
+      if (!this.#channel && (!this.health.down || this.#presumedUp)) await this.connect();
       await this.#context.bearer?.renew();
       await this.tools.refresh();
       // If the list found the session gone, the new session's list takes its place.
-      if (!this.#channel && !this.down) await this.connect();
+      if (!this.#channel && !this.health.down) await this.connect();
     };
     await within(RELIST_MS, relist());
   }
@@ -145,12 +138,12 @@ export class Link {
     this.closed = true;
     this.#presumedUp = false;
     this.#channel = undefined;
-    clearTimeout(this.#retry);
+    this.health.stop();
     await Promise.all([...this.#channels].map((channel) => channel.close()));
   }
 
   #whyNot(): string {
-    return this.closed ? CLOSED : (this.down?.cause ?? "the server is still starting");
+    return this.closed ? CLOSED : (this.health.down?.cause ?? "the server is still starting");
   }
 
   #notSent({ method }: Exchange, cause: string): Reply {
@@ -159,16 +152,13 @@ export class Link {
   }
 
   async #prepare(): Promise<string | undefined> {
-    if (!this.down) await this.connect();
-    else if (this.#quickTries && performance.now() - this.#changedAt > QUICK_TRY_MS) {
-      this.#changedAt = performance.now();
-      await within(QUICK_TRY_MS, this.connect());
-    }
+    if (!this.health.down) await this.connect();
+    else if (this.health.worthQuickTry) await within(QUICK_TRY_MS, this.connect());
     if (!this.#channel && !this.#presumedUp) return undefined;
     const problem = await this.#context.bearer?.renew();
     if (problem !== undefined) return problem;
     await this.tools.freshen();
-    if (!this.down) await this.connect();
+    if (!this.health.down) await this.connect();
     return undefined;
   }
 
@@ -177,7 +167,7 @@ export class Link {
     const name = method === "tools/call" ? RawJson.of(params.name ?? null).asString() : undefined;
     const known = this.tools.catalog?.tools;
     const prepare = async (): Promise<string | undefined> => {
-      if (!this.down || this.#presumedUp) await this.connect();
+      if (!this.health.down || this.#presumedUp) await this.connect();
       if (!this.#channel) return this.#whyNot();
       const problem = await this.#context.bearer?.renew();
       await this.audience.wantLogs(logLevel);
@@ -195,8 +185,7 @@ export class Link {
   }
 
   async #connect(): Promise<void> {
-    clearTimeout(this.#retry);
-    const startedAt = performance.now();
+    this.health.trying();
     const before = this.tools.catalog;
     const opened = await this.#open().catch((error: unknown): Failure => ({
       cause: `the connection to the server could not be opened (${codeOf(error) ?? "unknown error"})`,
@@ -206,7 +195,7 @@ export class Link {
     const failure = opened instanceof Channel ? opened.spent : opened;
     if (opened instanceof Channel && !failure) return this.#use(opened, before);
     if (opened instanceof Channel) void opened.close();
-    if (failure) this.#fail(failure, performance.now() - startedAt < QUICK_TRY_MS);
+    if (failure) this.health.failed(failure);
   }
 
   async #open(): Promise<Channel | Failure> {
@@ -234,12 +223,11 @@ export class Link {
   #use(channel: Channel, before: Catalog | undefined): void {
     const { catalog } = this.tools;
     const { server, log } = this.#context;
-    const missed = this.#missed || this.down !== undefined;
+    const missed = this.#missed || this.health.down !== undefined;
     this.#channel = channel;
-    this.#changedAt = performance.now();
     this.#presumedUp = server.type !== "stdio";
     this.#missed = false;
-    this.down = this.retryAt = undefined;
+    this.health.connected();
     log.logger.info({ protocolVersion: catalog?.protocolVersion, tools: catalog?.tools.size }, "the server is ready");
     this.tools.catchUp();
     if (missed || (before && before.tools !== catalog?.tools)) this.audience.tell(LIST_CHANGED.tools);
@@ -249,29 +237,10 @@ export class Link {
     this.#context.onConnected();
   }
 
-  /** A server that was working is not yet known to be down: the next caller starts it again without waiting. */
   #lose(channel: Channel, failure: Failure): void {
     if (channel !== this.#channel) return;
     this.#channel = undefined;
     channel.drain();
-    if (performance.now() - this.#changedAt > STEADY_MS) this.#failures = 0;
-    if (failure.unreachable) return this.#fail(failure, true);
-    this.#context.log.write("warn", `reconnecting: ${failure.cause}`);
-    this.#retryLater();
-  }
-
-  #fail(failure: Failure, quickly: boolean): void {
-    if (failure.cause !== this.down?.cause) this.#context.log.write("warn", `the server is down: ${failure.cause}`);
-    this.down = failure;
-    this.#changedAt = performance.now();
-    this.#quickTries = quickly && failure.unreachable === true;
-    this.#retryLater();
-  }
-
-  #retryLater(): void {
-    const pause = backoff(++this.#failures);
-    this.retryAt = new Date(Date.now() + pause);
-    clearTimeout(this.#retry);
-    this.#retry = setTimeout(() => void this.connect(), pause).unref();
+    this.health.lost(failure);
   }
 }

@@ -79,7 +79,7 @@ export class Listening implements Member {
       this.#seat = { link, member };
       if (own && (place.exclusive || this.uris.size > 0 || this.logLevel)) link.router.serve(this.client);
       link.audience.join(member);
-      if (!link.down) void link.connect();
+      if (!link.health.down) void link.connect();
     }
     return own ? undefined : slot;
   }

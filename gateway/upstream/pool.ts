@@ -1,11 +1,11 @@
 import type { Client } from "./exchange.ts";
+import { SLOW_TRY_MS } from "./health.ts";
 import { Link, type LinkContext } from "./link.ts";
 import { placeOf, SHARED, type Place } from "./place.ts";
 import { within } from "./waiting.ts";
 
 /** A link on its way out stays this long after its last use, for a call that is between its decision and dispatch. */
 const PARTING_MS = 2000;
-const FIRST_TRY_MS = 10_000;
 
 /** A link, with how much it is in use. */
 export interface Slot {
@@ -36,7 +36,7 @@ export class Pool {
   constructor(context: PoolContext) {
     this.context = context;
     this.shared = this.#add(SHARED);
-    this.firstTry = within(FIRST_TRY_MS, this.shared.link.connect());
+    this.firstTry = within(SLOW_TRY_MS, this.shared.link.connect());
   }
 
   get links(): Link[] {

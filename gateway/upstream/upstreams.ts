@@ -1,12 +1,17 @@
 import type { Logger } from "pino";
+import { Conflict, NotFound } from "../../sdk/errors.ts";
 import type { Limits, UpstreamSettings } from "../config/settings.ts";
 import { Connection } from "./connection.ts";
 import type { Client, Listener } from "./exchange.ts";
 import type { Traits } from "./handshake.ts";
+import { SLOW_TRY_MS } from "./health.ts";
 import { Listening } from "./listening.ts";
+import { credentialsFor } from "./oauth/credentials.ts";
+import type { Login } from "./oauth/login.ts";
 import type { TokenStore } from "./oauth/token-store.ts";
 import { Pool } from "./pool.ts";
 import { ServerLog } from "./server-log.ts";
+import { within } from "./waiting.ts";
 
 const IDLE_MS = 600_000;
 const SWEEP_MS = 500;
@@ -112,6 +117,19 @@ export class Upstreams {
     });
   }
 
+  /** Starts an authorization-code login. A person opens `url`, and is then sent to `redirectUri`. */
+  async beginLogin(tenant: string, serverName: string, redirectUri: string): Promise<{ url: string; state: string }> {
+    return this.#loginOf(tenant, serverName).login.begin(redirectUri);
+  }
+
+  /** Takes the query that came to `redirectUri`, stores the tokens, and connects. */
+  async finishLogin(tenant: string, serverName: string, callbackParams: URLSearchParams): Promise<void> {
+    const { login, pool } = this.#loginOf(tenant, serverName);
+    await login.finish(callbackParams);
+    await pool.context.bearer?.reload();
+    await within(SLOW_TRY_MS, Promise.all(pool.links.map((link) => link.connect())));
+  }
+
   /** Ends every child and session now. Requests in flight are `lost`. */
   async close(): Promise<void> {
     this.#closed = true;
@@ -122,6 +140,15 @@ export class Upstreams {
     await Promise.all(closing);
   }
 
+  #loginOf(tenant: string, serverName: string): { login: Login; pool: Pool } {
+    const pool = this.#servers.get(serverName)?.pools.get(tenant);
+    if (!pool) throw new NotFound("unknown_server", "no such server is configured for this tenant");
+    const { login } = pool.context;
+    if (!login)
+      throw new Conflict("login_not_configured", `${serverName} has no \`oauth\` with the authorization_code grant`);
+    return { login, pool };
+  }
+
   #openPool(server: UpstreamSettings, tenant: string, traits: Traits, limits: Limits): Pool {
     const log = new ServerLog(this.#deps.log.child({ server: server.name, tenant }), server);
     const pool = new Pool({
@@ -129,7 +156,7 @@ export class Upstreams {
       traits,
       log,
       limits: () => this.#limits ?? limits,
-      bearer: undefined,
+      ...credentialsFor(server, tenant, this.#deps.tokens, log),
       idleMs: this.#deps.idleMs ?? IDLE_MS,
       onConnected: () => this.#moveListeners(),
     });
@@ -169,15 +196,17 @@ function fingerprintOf(server: UpstreamSettings): string {
 
 function statusOf({ context, shared: { link }, links }: Pool): UpstreamStatus {
   const { catalog } = link.tools;
-  const error = link.down?.cause ?? catalog?.toolsError;
+  const { down, retryAt } = link.health;
+  const problem = down?.cause ?? context.bearer?.problem;
+  const error = problem ?? catalog?.toolsError;
   return {
     name: context.server.name,
     type: context.server.type,
-    state: link.connected ? "ready" : link.down ? "down" : "connecting",
+    state: problem !== undefined ? "down" : link.connected ? "ready" : "connecting",
     ...(catalog && { protocolVersion: catalog.protocolVersion }),
     tools: catalog?.tools.size ?? 0,
     connections: links.filter(({ connected }) => connected).length,
     ...(error !== undefined && { error }),
-    ...(link.retryAt && { retryAt: link.retryAt }),
+    ...(retryAt && { retryAt }),
   };
 }

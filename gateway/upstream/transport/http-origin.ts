@@ -2,21 +2,11 @@ import type { EventSourceMessage } from "eventsource-parser";
 import { Pool, type Dispatcher } from "undici";
 import { codeOf } from "../../../sdk/errors.ts";
 import type { HttpServer } from "../../config/settings.ts";
+import type { Bearer } from "../oauth/bearer.ts";
 import { EventReader } from "./event-reader.ts";
 import { overLimit, type Failure, type TransportContext } from "./transport.ts";
 
 export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
-
-/** The OAuth access token for one server and tenant. */
-export interface Bearer {
-  readonly token: string | undefined;
-  /** Whether the token will last for a while yet. */
-  readonly fresh: boolean;
-  /** Gets a new token if need be. Never throws: it answers why there is no token, if there is none. */
-  renew(): Promise<string | undefined>;
-  /** The server answered 401 to this token. */
-  reject(token: string | undefined, challenge: string | undefined): void;
-}
 
 export interface HttpCall {
   readonly method: "GET" | "POST" | "DELETE";
@@ -123,7 +113,7 @@ export class HttpResponse implements Dispatcher.DispatchHandler {
   onResponseStart(_: Dispatcher.DispatchController, status: number, headers: ResponseHeaders): void {
     if (status < 200 || this.#over) return;
     this.#status = status;
-    if (status === 401) this.#bearer?.reject(this.#token, headers["www-authenticate"]?.toString());
+    if (status === 401) this.#bearer?.reject(this.#token);
     if (/^text\/event-stream/i.test(String(headers["content-type"]))) {
       this.#events = new EventReader(this.#limit, (event) => {
         if (!this.#over) this.#call.onEvent?.(event);

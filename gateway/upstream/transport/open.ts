@@ -1,5 +1,6 @@
 import type { UpstreamSettings } from "../../config/settings.ts";
-import { HttpOrigin, type Bearer } from "./http-origin.ts";
+import type { Bearer } from "../oauth/bearer.ts";
+import { HttpOrigin } from "./http-origin.ts";
 import { HttpSseTransport } from "./http-sse.ts";
 import { StdioTransport } from "./stdio.ts";
 import { StreamableHttpTransport } from "./streamable-http.ts";

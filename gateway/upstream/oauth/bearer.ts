@@ -1,0 +1,70 @@
+import type { ServerLog } from "../server-log.ts";
+import type { Access, Grant } from "./access.ts";
+import { OAuthFailed } from "./oauth-failed.ts";
+
+/** The least time between two tries that leave the token in need of renewal. */
+const PAUSE_MS = 1000;
+
+/** The OAuth access token that one tenant's connections to one server send. */
+export class Bearer {
+  /** Why there is no token. */
+  problem: string | undefined;
+  readonly #grant: Grant;
+  readonly #log: ServerLog;
+  #access: Access | undefined;
+  #rejected: string | undefined;
+  #renewing: Promise<string | undefined> | undefined;
+  #pausedUntil = 0;
+
+  constructor(grant: Grant, log: ServerLog) {
+    this.#grant = grant;
+    this.#log = log;
+  }
+
+  get token(): string | undefined {
+    return this.#access && Date.now() < this.#access.expiresAt ? this.#access.token : undefined;
+  }
+
+  /** Whether the token will last for a while yet. */
+  get fresh(): boolean {
+    return this.#access !== undefined && Date.now() < this.#access.renewAt;
+  }
+
+  /** Gets a new token if need be. Never throws: it answers why there is no token, if there is none. */
+  async renew(): Promise<string | undefined> {
+    if (this.fresh) return undefined;
+    const paused = performance.now() < this.#pausedUntil;
+    if (paused && (this.token ?? this.problem) !== undefined) return this.problem;
+    return (this.#renewing ??= this.#renew().finally(() => (this.#renewing = undefined)));
+  }
+
+  /** The server answered 401 to this token. */
+  reject(token: string | undefined): void {
+    if (token === undefined || token !== this.#access?.token) return;
+    this.#rejected = token;
+    this.#access = undefined;
+  }
+
+  /** Takes up the token of a login that has just finished. */
+  async reload(): Promise<void> {
+    await this.#renewing;
+    this.#access = this.#rejected = undefined;
+    this.#pausedUntil = 0;
+    await this.renew();
+  }
+
+  async #renew(): Promise<string | undefined> {
+    let failure = "the authorization server gave a token that has expired";
+    try {
+      this.#access = await this.#grant(this.#rejected);
+      this.#rejected = undefined;
+      this.#log.hide(this.#access.token);
+    } catch (error) {
+      failure = error instanceof OAuthFailed ? error.message : "the server's stored login could not be read";
+      if (failure !== this.problem) this.#log.write("warn", `no new token: ${failure}`);
+    }
+    if (!this.fresh) this.#pausedUntil = performance.now() + PAUSE_MS;
+    // A token that could not be replaced still serves until it expires.
+    return (this.problem = this.token === undefined ? failure : undefined);
+  }
+}
