@@ -139,7 +139,7 @@ export const contentSchema = z.discriminatedUnion("kind", [
 
 export type Content = z.infer<typeof contentSchema>;
 export type CertificateKind = Content["kind"];
-export type ContentOf<Kind extends CertificateKind> = Extract<Content, { kind: Kind }>;
+export type ContentOf<Kind extends CertificateKind> = { [Each in Content as Each["kind"]]: Each }[Kind];
 export type GrantContent = Extract<Content, { event: "grant" }>;
 
 export interface Certificate<Kind extends CertificateKind = CertificateKind> {

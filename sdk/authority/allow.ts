@@ -1,0 +1,100 @@
+import { v7 as newId } from "uuid";
+import type { ContentOf } from "../evidence/certificate.ts";
+import type { Signed } from "../keys/keyring.ts";
+import { StatementRefused } from "../store/database.ts";
+import type { CallColumns, Execution } from "../store/rows.ts";
+import type { Authority } from "./authority.ts";
+import type { Call } from "./call.ts";
+import { header, instant, subject } from "./certify.ts";
+import type { Allowed } from "./decision.ts";
+import type { Grant } from "./grant.ts";
+import { recordOutcome } from "./outcome.ts";
+import type { Ruling } from "./ruling.ts";
+
+export interface Start {
+  readonly policy: Ruling["policy"];
+  readonly repeatable: boolean;
+  readonly runBy: "gateway" | "caller";
+  readonly idempotencyKey: string | null;
+  readonly grant?: Grant | undefined;
+}
+
+/**
+ * Signs an ALLOW and commits it. Undefined means that a guard refused: nothing was changed, and the signature is
+ * dropped unseen. If this throws, the commit is in doubt, and the call must not be sent.
+ */
+export async function allow(authority: Authority, call: Call, start: Start): Promise<Allowed | undefined> {
+  const { grant, runBy } = start;
+  const now = authority.store.clock.now();
+  if (grant && now >= Date.parse(grant.content.expires_at)) return undefined;
+  const id = newId();
+  const approvalId = grant?.approvalId ?? null;
+  const { signed, notAfter } = signAllow(authority, call.columns, now, id, approvalId, {
+    policy: start.policy,
+    ...(grant && { grant: grant.hash }),
+  });
+  const execution: Execution = {
+    ...call.columns,
+    id,
+    approval_id: approvalId,
+    idempotency_key: start.idempotencyKey,
+    repeatable: start.repeatable,
+    run_by: runBy,
+    decision_hash: signed.content_hash,
+  };
+  let started: boolean;
+  try {
+    started = await authority.store.starts.commit({
+      ...execution,
+      gateway_id: runBy === "gateway" ? authority.gatewayId : null,
+      grant_expires_at: grant?.content.expires_at ?? null,
+      not_after: instant(notAfter),
+      deadline: instant(runBy === "gateway" ? gatewayDeadline(authority, call) : now + call.server.timeout),
+      content_hash: signed.content_hash,
+      body: signed.body,
+    });
+  } catch (error) {
+    // If the commit did land, its record must say that nothing was sent.
+    if (!(error instanceof StatementRefused)) {
+      void recordOutcome(authority, execution, { outcome: "NOT_DISPATCHED" }, { mayAppearUntil: notAfter });
+    }
+    throw error;
+  }
+  if (!started) return undefined;
+  const argumentsJson = grant?.argumentsJson ?? call.argumentsJson;
+  return { kind: "allowed", execution, argumentsJson, certificate: signed.certificate, notAfter };
+}
+
+/** A gateway times its own calls out. This is for one that fails to, so it comes a lease later. */
+export function gatewayDeadline(authority: Authority, call: Pick<Call, "server">): number {
+  return authority.store.clock.now() + call.server.timeout + authority.lease;
+}
+
+export function signAllow(
+  authority: Authority,
+  call: CallColumns,
+  now: number,
+  executionId: string,
+  approvalId: string | null,
+  basis: Pick<ContentOf<"mcp_execution">, "policy" | "grant" | "round">,
+): { signed: Signed<"mcp_execution">; notAfter: number } {
+  // A lease is renewed each quarter of its length, so an ALLOW is stale before others can give its gateway up.
+  const notAfter = now + Math.floor(authority.lease / 2);
+  const signed = authority.keyring.sign<"mcp_execution">({
+    ...header(authority, call.tenant_id, now),
+    ...basis,
+    kind: "mcp_execution",
+    action: "ALLOW",
+    reason_codes: [],
+    not_after: instant(notAfter),
+    mcp: {
+      ...subject(call),
+      approval_id: approvalId,
+      execution_id: executionId,
+      authorization_consumed: approvalId !== null,
+      approved_digests: approvalId === null ? null : call.digests,
+      executed_digests: call.digests,
+    },
+  });
+  return { signed, notAfter };
+}

@@ -1,0 +1,74 @@
+import { v7 as newId } from "uuid";
+import { StoreUnavailable } from "../errors.ts";
+import { expireApprovals } from "../store/close-approval.ts";
+import { readStanding } from "../store/read-standing.ts";
+import type { Authority } from "./authority.ts";
+import { block } from "./block.ts";
+import type { Call } from "./call.ts";
+import { certifyPolicy } from "./certify.ts";
+import { withdraw } from "./close.ts";
+import type { Stopped } from "./decision.ts";
+import { openGrant, satisfies } from "./grant.ts";
+import type { Permit } from "./next-step.ts";
+import * as why from "./reasons.ts";
+import { rule } from "./ruling.ts";
+import { sealRequest } from "./stored-request.ts";
+
+export interface Asked {
+  readonly kind: "asked";
+  readonly approvalId: string;
+  /** False when an identical request was open already. */
+  readonly created: boolean;
+}
+
+const MAX_LOSSES = 20;
+
+/** Asks for approval of a call without running it, or joins the request that is open. Throws StoreUnavailable. */
+export async function ask(authority: Authority, call: Call): Promise<Asked | Stopped> {
+  const { database } = authority.store;
+  await certifyPolicy(authority, call.caller.tenantId);
+  for (let losses = 0; losses < MAX_LOSSES; losses++) {
+    const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations);
+    if (verdict.action === "deny" || verdict.action === "error") {
+      return block(authority, call, why.policyReasons(verdict), { policy });
+    }
+    const { approval, denial, pending } = await readStanding(database, call.columns, undefined, null);
+    if (denial) {
+      const stopped = await block(authority, call, [why.denied(denial.note)], { policy });
+      return { ...stopped, approvalId: denial.id };
+    }
+    if (approval?.status === "expired") {
+      await expireApprovals(database, call.columns.call_key);
+    } else if (approval) {
+      const grant = openGrant(authority, approval, call);
+      if (!grant || satisfies(authority, grant, verdict.terms))
+        return { kind: "asked", approvalId: approval.id, created: false };
+      await withdraw(authority, approval, verdict.rule);
+    } else if (pending >= authority.rulebook.pendingApprovals) {
+      return block(authority, call, [why.tooManyPending(authority.rulebook.pendingApprovals)], { policy });
+    } else {
+      const approvalId = await openRequestFor(authority, call, verdict);
+      if (approvalId !== undefined) return { kind: "asked", approvalId, created: true };
+    }
+  }
+  throw new StoreUnavailable("the database turned down every attempt to record this request");
+}
+
+/** The new request's id. Undefined when an identical one got in first, or the agent has too many. */
+export async function openRequestFor(authority: Authority, call: Call, permit: Permit): Promise<string | undefined> {
+  const id = newId();
+  const { columns } = call;
+  const opened = await authority.store.openings.commit({
+    ...columns,
+    id,
+    request: sealRequest(authority, id, call),
+    rule: permit.rule,
+    quorum: permit.terms.quorum,
+    ttl_ms: permit.terms.ttl,
+    max_pending: authority.rulebook.pendingApprovals,
+  });
+  if (!opened) return undefined;
+  const { tenant_id: tenant, principal_id: agent, server, tool } = columns;
+  authority.log.info({ approvalId: id, tenant, agent, server, tool }, "a call waits for approval");
+  return id;
+}

@@ -1,0 +1,43 @@
+import type { Keyring } from "../keys/keyring.ts";
+import type { Log } from "../logger.ts";
+import type { Policy } from "../policy/policy.ts";
+import type { Person } from "../policy/quorum.ts";
+import type { Store } from "../store/store.ts";
+
+/** What an operator may change while calls are under way. Each decision reads it afresh. */
+export interface Rulebook {
+  readonly policy: Policy;
+  /** Who may approve for a tenant today. The vote of someone who is no longer found does not count. */
+  readonly findPerson: (tenant: string, name: string) => Person | undefined;
+  readonly nesting: number;
+  readonly pendingApprovals: number;
+  /** Milliseconds for which arguments and results are kept once nothing depends on them. */
+  readonly retention: number;
+}
+
+/** All that deciding and signing needs. The functions of this folder take it as their first argument. */
+export interface Authority {
+  readonly store: Store;
+  readonly keyring: Keyring;
+  readonly log: Log;
+  /** Names this process in leases. */
+  readonly gatewayId: string;
+  /** Milliseconds of silence after which this process's running calls are given up. */
+  readonly lease: number;
+  rulebook: Rulebook;
+  /** For each tenant, the digest of the last policy that this process archived. */
+  readonly adopted: Map<string, string>;
+  /** Outcomes that are not committed yet. */
+  readonly recording: Set<Promise<unknown>>;
+  /** Fires when the authority closes. */
+  readonly closed: AbortSignal;
+  close(): Promise<void>;
+}
+
+/** Someone who has proved that they may approve. Only a front door makes one, and never from an agent's credential. */
+export interface Approver extends Person {
+  readonly tenant: string;
+  readonly admin: boolean;
+  /** How they signed in. */
+  readonly method: string;
+}

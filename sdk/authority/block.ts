@@ -1,0 +1,85 @@
+import type { Digests } from "../binding/digests.ts";
+import { messageOf } from "../errors.ts";
+import type { ApprovalRow } from "../store/rows.ts";
+import type { Authority } from "./authority.ts";
+import type { Call } from "./call.ts";
+import { header, subject } from "./certify.ts";
+import type { Reason, Stopped } from "./decision.ts";
+import type { Ruling } from "./ruling.ts";
+
+/** As much as is known of a call that could not be bound. `server` is its identity, or else the name given. */
+export interface Attempt {
+  readonly tenantId: string;
+  readonly principalId: string;
+  readonly server: string;
+  readonly tool: string;
+}
+
+export interface Circumstances {
+  readonly policy?: Ruling["policy"] | undefined;
+  readonly approval?: Pick<ApprovalRow, "id" | "digests" | "status"> | undefined;
+  /** The earlier execution that stands in the way. */
+  readonly obstacle?: string | undefined;
+  /** The call can still be approved. */
+  readonly pending?: boolean;
+  /** Sign only: the database is away, or this wait has been certified before. */
+  readonly unrecorded?: boolean | undefined;
+}
+
+/** Certifies that a bound call was not sent. */
+export function block(
+  authority: Authority,
+  { columns }: Call,
+  reasons: readonly Reason[],
+  circumstances: Circumstances,
+): Promise<Stopped> {
+  return certify(authority, columns.tenant_id, subject(columns), columns.digests, reasons, circumstances);
+}
+
+/** Certifies that a call which could not be bound was not sent. */
+export function refuse(
+  authority: Authority,
+  attempt: Attempt,
+  reasons: readonly Reason[],
+  circumstances: Circumstances = {},
+): Promise<Stopped> {
+  // These names are unchecked, and must not let a caller write a certificate of any size.
+  const [server = "", tool = ""] = [attempt.server, attempt.tool].map((name) => name.slice(0, 256).toWellFormed());
+  const about = { server, tool, principal_id: attempt.principalId };
+  return certify(authority, attempt.tenantId, about, null, reasons, circumstances);
+}
+
+async function certify(
+  authority: Authority,
+  tenant: string,
+  about: ReturnType<typeof subject>,
+  digests: Digests | null,
+  reasons: readonly Reason[],
+  { policy, approval, obstacle, pending, unrecorded }: Circumstances,
+): Promise<Stopped> {
+  const approvalId = approval?.id ?? null;
+  const { certificate, content_hash, body } = authority.keyring.sign<"mcp_execution">({
+    ...header(authority, tenant),
+    kind: "mcp_execution",
+    action: "BLOCK",
+    reason_codes: reasons.map(({ code }) => code),
+    policy: policy ?? { digest: authority.rulebook.policy.digest, rule: null },
+    mcp: {
+      ...about,
+      approval_id: approvalId,
+      execution_id: null,
+      authorization_consumed: approval?.status === "consumed",
+      approved_digests: approval?.digests ?? null,
+      executed_digests: digests,
+    },
+  });
+  const row = { tenant_id: tenant, principal_id: about.principal_id, kind: "mcp_execution", approval_id: approvalId };
+  const stored =
+    !unrecorded &&
+    (await authority.store.certificates.commit({ ...row, id: content_hash, body }).catch((error: unknown) => {
+      authority.log.warn({ cause: messageOf(error) }, "a call was blocked, and its certificate could not be stored");
+      return false;
+    }));
+  const kind = pending ? "pending" : "blocked";
+  return { kind, reasons, approvalId, executionId: obstacle ?? null, certificate, stored };
+}

@@ -1,0 +1,56 @@
+/** What outcomes and resolutions have in common: how an execution's end is certified, and how its answer is kept. */
+import { resultDigest } from "../binding/digests.ts";
+import type { ContentOf, Outcome } from "../evidence/certificate.ts";
+import { sha256 } from "../keys/sha256.ts";
+import type { Execution } from "../store/rows.ts";
+import type { Authority } from "./authority.ts";
+import { header, subject } from "./certify.ts";
+
+/** What the tool said: a result, or a JSON-RPC error. `json` is the text that the caller is given. */
+export interface ToolAnswer {
+  readonly kind: "result" | "error";
+  readonly json: string;
+}
+
+export interface Report {
+  readonly outcome: Outcome;
+  readonly answer?: ToolAnswer | undefined;
+  /** For a caller who keeps the result to itself. */
+  readonly resultDigest?: string | undefined;
+}
+
+export function aboutExecution(
+  authority: Authority,
+  execution: Execution,
+  { answer, resultDigest: given }: Omit<Report, "outcome">,
+): Omit<ContentOf<"mcp_outcome">, "kind" | "outcome" | "reported_by"> {
+  return {
+    ...header(authority, execution.tenant_id),
+    decision: execution.decision_hash,
+    result_digest: answer ? resultDigest(answer.json, sha256) : (given ?? null),
+    mcp: { ...subject(execution), approval_id: execution.approval_id, execution_id: execution.id },
+  };
+}
+
+/** The label ties stored text to its execution and its call, so that nobody can be handed another call's. */
+export function labelOf(what: "result" | "interim", execution: Pick<Execution, "id" | "call_key">): string {
+  return `${what} ${execution.id} ${execution.call_key}`;
+}
+
+/** An answer is stored only where some later caller could be owed it. */
+export function sealAnswer(authority: Authority, execution: Execution, answer: ToolAnswer | undefined): Buffer | null {
+  const owed = !execution.repeatable || execution.approval_id !== null || execution.idempotency_key !== null;
+  if (!answer || !owed || execution.run_by === "caller") return null;
+  return keepAnswer(authority, execution, answer);
+}
+
+export function keepAnswer(authority: Authority, execution: Execution, answer: ToolAnswer): Buffer {
+  return authority.keyring.vault.seal(labelOf("result", execution), `${answer.kind} ${answer.json}`);
+}
+
+export function openAnswer(authority: Authority, execution: Execution, sealed: Buffer | null): ToolAnswer | undefined {
+  const text = authority.keyring.vault.open(labelOf("result", execution), sealed);
+  if (text === undefined) return undefined;
+  const kind = text.startsWith("error ") ? "error" : "result";
+  return { kind, json: text.slice(kind.length + 1) };
+}

@@ -1,0 +1,193 @@
+/** The one decision path. Every front door brings its calls here, and nothing is sent without an `Allowed` from it. */
+import { messageOf, StoreUnavailable } from "../errors.ts";
+import { expireApprovals } from "../store/close-approval.ts";
+import { markDelivered } from "../store/delivery.ts";
+import { readStanding, type Standing } from "../store/read-standing.ts";
+import { allow } from "./allow.ts";
+import { openRequestFor } from "./ask.ts";
+import type { Authority } from "./authority.ts";
+import { block, type Circumstances } from "./block.ts";
+import { keyOf, type Call } from "./call.ts";
+import { certifyPolicy } from "./certify.ts";
+import { withdraw } from "./close.ts";
+import type { Decision, Reason, Stopped } from "./decision.ts";
+import { openGrant, satisfies, type Grant } from "./grant.ts";
+import { nextStep, type Claim, type Permit } from "./next-step.ts";
+import * as why from "./reasons.ts";
+import { rule, type Ruling } from "./ruling.ts";
+
+export interface Governing {
+  readonly runBy: "gateway" | "caller";
+  readonly approval?: { readonly id: string; readonly claim: Exclude<Claim, "none"> } | undefined;
+  readonly idempotencyKey?: string | undefined;
+  /** Milliseconds to wait for a person. */
+  readonly hold?: number;
+  /** Ends the wait. After it fires no approval is spent, since nobody would get the result. */
+  readonly signal?: AbortSignal | undefined;
+  /** Called when the call starts to wait, and after each vote. */
+  readonly onWait?: (approvalId: string) => void;
+  /** This caller's wait has its BLOCK already. */
+  readonly waitCertified?: boolean | undefined;
+  /** Binds the call afresh just before an approval is spent, since the tool or server may have changed meanwhile. */
+  readonly rebind?: () => Promise<Call | Reason>;
+}
+
+/** A transition that loses a race is followed by another look. So many losses in a row mean that something is wrong. */
+const MAX_LOSSES = 50;
+
+export async function govern(authority: Authority, call: Call, options: Governing): Promise<Decision> {
+  const passage = new Passage(authority, call, options);
+  try {
+    await certifyPolicy(authority, call.caller.tenantId);
+    return (await passage.tryAtOnce()) ?? (await passage.decide());
+  } catch (error) {
+    if (!(error instanceof StoreUnavailable)) throw error;
+    authority.log.warn({ cause: messageOf(error) }, "a call was blocked because the database did not answer");
+    return passage.block([why.STORE_UNAVAILABLE], { unrecorded: true });
+  }
+}
+
+/** One call on its way to a decision. */
+class Passage {
+  readonly #authority: Authority;
+  readonly #options: Governing;
+  readonly #key: string | null;
+  readonly #holdEnds: number;
+  #call: Call;
+  #named: Governing["approval"];
+  #approval: Standing["approval"];
+  #policy: Ruling["policy"] | undefined;
+  #rebound = false;
+  #losses = 0;
+
+  constructor(authority: Authority, call: Call, options: Governing) {
+    const { tenantId, principalId } = call.caller;
+    this.#authority = authority;
+    this.#options = options;
+    this.#call = call;
+    this.#named = options.approval;
+    this.#key = options.idempotencyKey === undefined ? null : keyOf(tenantId, principalId, options.idempotencyKey);
+    this.#holdEnds = performance.now() + (options.hold ?? 0);
+  }
+
+  /** A call that a rule allows goes straight to the commit, whose guards know all that a read could have told. */
+  async tryAtOnce(): Promise<Decision | undefined> {
+    if (this.#named) return undefined;
+    const verdict = this.#verdict();
+    return verdict.action === "allow" ? this.#allow(verdict) : undefined;
+  }
+
+  async decide(): Promise<Decision> {
+    while (this.#losses++ < MAX_LOSSES) {
+      const decision = await this.#step();
+      if (decision) return decision;
+    }
+    throw new StoreUnavailable("the database turned down every attempt to record this call");
+  }
+
+  block(reasons: readonly Reason[], circumstances: Circumstances = {}): Promise<Stopped> {
+    const known = { policy: this.#policy, approval: this.#approval };
+    return block(this.#authority, this.#call, reasons, { ...known, ...circumstances });
+  }
+
+  /** Looks at the database and acts on it. Undefined means that something changed: look again. */
+  async #step(): Promise<Decision | undefined> {
+    const { store, rulebook } = this.#authority;
+    const call = this.#call.columns;
+    const standing = await readStanding(store.database, call, this.#named?.id, this.#key);
+    this.#approval = standing.approval;
+    const step = nextStep({
+      call,
+      verdict: this.#verdict(),
+      standing,
+      claim: this.#named?.claim ?? "none",
+      runBy: this.#options.runBy,
+      maxPending: rulebook.pendingApprovals,
+    });
+    switch (step.do) {
+      case "block":
+        return this.block(step.reasons, { obstacle: step.obstacle });
+      case "join":
+        return { kind: "joined", executionId: step.executionId };
+      case "free_slot":
+        await markDelivered(store.database, step.executionId);
+        return undefined;
+      case "expire":
+        await expireApprovals(store.database, call.call_key);
+        return undefined;
+      case "ask": {
+        const id = await openRequestFor(this.#authority, this.#call, step.permit);
+        if (id !== undefined) this.#named = { id, claim: "awaited" };
+        return undefined;
+      }
+      case "wait":
+        return this.#wait(step.approval);
+      case "spend":
+        return this.#spend(step.approval, step.permit);
+      case "start":
+        return this.#options.signal?.aborted ? this.block([why.AWAITING], { pending: true }) : this.#allow(step.permit);
+    }
+  }
+
+  async #wait({ id, version }: NonNullable<Standing["approval"]>): Promise<Decision | undefined> {
+    const { signal, onWait } = this.#options;
+    const left = this.#holdEnds - performance.now();
+    if (left <= 0 || signal?.aborted) return this.#leaveWaiting();
+    this.#follow(id);
+    this.#losses = 0;
+    onWait?.(id);
+    await this.#authority.store.approvals.changed(id, version, Math.ceil(left), signal);
+    await certifyPolicy(this.#authority, this.#call.caller.tenantId);
+    return undefined;
+  }
+
+  async #spend(approval: NonNullable<Standing["approval"]>, permit: Permit): Promise<Decision | undefined> {
+    const { rebind, signal } = this.#options;
+    if (signal?.aborted) return this.#leaveWaiting();
+    this.#follow(approval.id);
+
+    if (rebind && !this.#rebound) {
+      this.#rebound = true;
+      const digest = this.#policy?.digest;
+      const fresh = await rebind();
+      if ("code" in fresh) return this.block([fresh]);
+      const changed = fresh.columns.call_key !== this.#call.columns.call_key;
+      this.#call = fresh;
+      if (changed || signal?.aborted || digest !== this.#authority.rulebook.policy.digest) return undefined;
+    }
+
+    const grant = openGrant(this.#authority, approval, this.#call);
+    if (!grant) {
+      this.#authority.log.error({ approvalId: approval.id }, "a stored approval does not match its signature");
+      return this.block([why.GRANT_INVALID]);
+    }
+    if (satisfies(this.#authority, grant, permit.terms)) return this.#allow(permit, grant);
+    if (this.#named?.claim === "named") return this.block([why.VOTES_SHORT]);
+    // It can never be spent as it is, and while it stays open nobody can be asked again.
+    await withdraw(this.#authority, approval, permit.rule);
+    this.#named = undefined;
+    this.#rebound = false;
+    return undefined;
+  }
+
+  /** From here on the caller shares this approval's fate, whoever gets to spend it. */
+  #follow(id: string): void {
+    if (this.#named?.claim !== "named") this.#named = { id, claim: "awaited" };
+  }
+
+  #leaveWaiting(): Promise<Stopped> {
+    return this.block([why.AWAITING], { pending: true, unrecorded: this.#options.waitCertified });
+  }
+
+  #verdict(): Ruling["verdict"] {
+    const { verdict, policy } = rule(this.#authority, this.#call.columns, this.#call.args, this.#call.tool.annotations);
+    this.#policy = policy;
+    return verdict;
+  }
+
+  #allow({ rule: name, repeatable }: Permit, grant?: Grant): Promise<Decision | undefined> {
+    const policy = { digest: this.#authority.rulebook.policy.digest, rule: name };
+    const { runBy } = this.#options;
+    return allow(this.#authority, this.#call, { policy, repeatable, runBy, idempotencyKey: this.#key, grant });
+  }
+}

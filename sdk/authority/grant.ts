@@ -1,0 +1,57 @@
+import { differingDigests } from "../binding/digests.ts";
+import type { Content, ContentOf, GrantContent } from "../evidence/certificate.ts";
+import { mayVote } from "../policy/quorum.ts";
+import type { Terms } from "../policy/verdict.ts";
+import type { Standing } from "../store/read-standing.ts";
+import type { CallColumns } from "../store/rows.ts";
+import type { Authority } from "./authority.ts";
+import type { Call } from "./call.ts";
+import { approvedText } from "./stored-request.ts";
+
+/** An approval whose signature has been checked against this very call. */
+export interface Grant {
+  readonly approvalId: string;
+  readonly hash: string;
+  readonly content: GrantContent;
+  readonly argumentsJson: string;
+}
+
+/** Believes the signature, not the row: undefined for a grant that was forged, altered or copied from another. */
+export function openGrant(
+  authority: Authority,
+  approval: NonNullable<Standing["approval"]>,
+  call: Call,
+): Grant | undefined {
+  const { id, grant, grant_hash: hash } = approval;
+  if (grant === null || hash === null) return undefined;
+  const content = authority.keyring.open(grant.toString(), hash);
+  if (!isAbout(content, id, call.columns) || content.event !== "grant") return undefined;
+  if (Date.parse(content.expires_at) !== approval.expires_at.getTime()) return undefined;
+  const argumentsJson = approvedText(authority, approval, call);
+  return argumentsJson === undefined ? undefined : { approvalId: id, hash, content, argumentsJson };
+}
+
+/** Whether a certificate speaks of this approval of this call. The context digest covers tenant and principal. */
+export function isAbout(
+  content: Content | undefined,
+  approvalId: string,
+  call: CallColumns,
+): content is ContentOf<"mcp_approval"> {
+  return (
+    content?.kind === "mcp_approval" &&
+    content.mcp.approval_id === approvalId &&
+    differingDigests(content.mcp.approved_digests, call.digests).length === 0
+  );
+}
+
+/** Whether this person's vote counts under these terms today. */
+export function counts(authority: Authority, tenant: string, terms: Terms, name: string): boolean {
+  const person = authority.rulebook.findPerson(tenant, name);
+  return person !== undefined && mayVote(terms, person);
+}
+
+/** Whether the people who granted it would be enough under the rule now in force. */
+export function satisfies(authority: Authority, { content }: Grant, terms: Terms): boolean {
+  const people = [...new Set(content.approvers)].filter((name) => counts(authority, content.tenant_id, terms, name));
+  return people.length >= terms.quorum;
+}

@@ -1,0 +1,62 @@
+import { setMaxListeners } from "node:events";
+import { setTimeout as sleep } from "node:timers/promises";
+import { v7 as newId } from "uuid";
+import { openKeyring } from "../keys/open-keyring.ts";
+import type { Log } from "../logger.ts";
+import { endDeadLeases, endLease, renewLease } from "../store/leases.ts";
+import { openDatabase, type Location } from "../store/open-database.ts";
+import { Store } from "../store/store.ts";
+import type { Authority, Rulebook } from "./authority.ts";
+import { giveUpAbandoned, keepUp } from "./upkeep.ts";
+
+export interface AuthorityOptions extends Location {
+  readonly keyDir: string;
+  readonly lease: number;
+  readonly rulebook: Rulebook;
+  readonly log: Log;
+}
+
+/** How long closing waits for outcomes that the database has not taken yet. */
+const LAST_CHANCE = 5000;
+
+export async function openAuthority(options: AuthorityOptions): Promise<Authority> {
+  const { keyDir, lease, rulebook, log } = options;
+  const { database } = await openDatabase(options, log);
+  const store = new Store(database);
+  try {
+    const keyring = await openKeyring(database, keyDir);
+    const stop = new AbortController();
+    setMaxListeners(0, stop.signal);
+    let closing: Promise<void> | undefined;
+    const authority: Authority = {
+      store,
+      keyring,
+      log,
+      gatewayId: newId(),
+      lease,
+      rulebook,
+      adopted: new Map(),
+      recording: new Set(),
+      closed: stop.signal,
+      close: () => (closing ??= close()),
+    };
+
+    await store.clock.synchronize();
+    await endDeadLeases(database);
+    await renewLease(database, authority.gatewayId, lease);
+    await giveUpAbandoned(authority);
+    const upkeep = keepUp(authority);
+
+    async function close(): Promise<void> {
+      await Promise.race([Promise.allSettled(authority.recording), sleep(LAST_CHANCE, undefined, { ref: false })]);
+      stop.abort();
+      await upkeep;
+      await endLease(database, authority.gatewayId).catch(() => {});
+      await store.close();
+    }
+    return authority;
+  } catch (error) {
+    await store.close();
+    throw error;
+  }
+}

@@ -1,0 +1,61 @@
+/** What every act of an approver on an approval starts with. */
+import { Conflict, NotFound } from "../errors.ts";
+import type { ContentOf } from "../evidence/certificate.ts";
+import { readApproval, type ApprovalRecord } from "../store/read-approvals.ts";
+import type { ApprovalRow, Scope } from "../store/rows.ts";
+import type { Authority } from "./authority.ts";
+import { header, subject } from "./certify.ts";
+import { rule, type Ruling } from "./ruling.ts";
+import { openRequest, readStored } from "./stored-request.ts";
+
+/** To anyone outside the scope, an approval does not exist. */
+export async function findApproval(authority: Authority, scope: Scope, id: string): Promise<ApprovalRecord> {
+  const approval = await readApproval(authority.store.database, scope, id);
+  if (!approval) throw new NotFound("approval_not_found", "there is no approval with that id");
+  return approval;
+}
+
+/** What the policy in force says of the stored call. Undefined if that can no longer be read. */
+export function ruleAgain(authority: Authority, approval: ApprovalRow): Ruling | undefined {
+  const request = openRequest(authority, approval);
+  return request && rule(authority, approval, readStored(request.arguments_json), readStored(request.annotations_json));
+}
+
+/** The error for acting on an approval that has moved on. Its code names the status. */
+export function wrongStatus({ status }: ApprovalRow, needed: string): Conflict {
+  return new Conflict(`approval_${status}`, `this approval is ${status}, and only one that is ${needed}`);
+}
+
+/** What each `mcp_approval` certificate holds beside its event. */
+export function aboutApproval(
+  authority: Authority,
+  approval: ApprovalRow,
+  policy: Ruling["policy"],
+): Omit<ContentOf<"mcp_approval">, "event"> {
+  return {
+    ...header(authority, approval.tenant_id),
+    kind: "mcp_approval",
+    policy,
+    mcp: { ...subject(approval), approval_id: approval.id, approved_digests: approval.digests },
+  };
+}
+
+export function noteBytes(note: string | undefined): Buffer | null {
+  return note ? Buffer.from(note) : null;
+}
+
+/** The approval once it is no longer pending, or as it stands after `wait` milliseconds. */
+export async function awaitApproval(
+  authority: Authority,
+  scope: Scope,
+  id: string,
+  wait: number,
+  signal?: AbortSignal,
+): Promise<ApprovalRecord> {
+  for (const ends = performance.now() + wait; ;) {
+    const approval = await findApproval(authority, scope, id);
+    const left = Math.ceil(ends - performance.now());
+    if (approval.status !== "pending" || left <= 0 || signal?.aborted) return approval;
+    await authority.store.approvals.changed(id, approval.version, left, signal);
+  }
+}

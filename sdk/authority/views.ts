@@ -1,0 +1,108 @@
+/** Approvals and executions as the HTTP API and the command line show them. */
+import { z } from "zod";
+import { OUTCOMES, RESOLUTIONS } from "../evidence/certificate.ts";
+import type { ApprovalRecord } from "../store/read-approvals.ts";
+import type { ExecutionRecord } from "../store/read-executions.ts";
+import { APPROVAL_STATUSES } from "../store/rows.ts";
+import type { Authority } from "./authority.ts";
+import { openRequest } from "./stored-request.ts";
+
+const instant = z.iso.datetime();
+
+const call = {
+  id: z.uuid(),
+  tenant_id: z.string(),
+  principal_id: z.string(),
+  server: z.string().describe("The server's configured name."),
+  server_identity: z.string(),
+  tool: z.string(),
+  digests: z.object({ intent: z.string(), schema: z.string(), server: z.string(), context: z.string() }),
+};
+
+export const approvalView = z.object({
+  ...call,
+  status: z.enum(APPROVAL_STATUSES),
+  arguments_json: z.string().nullable().describe("The exact text that will run. Null once it has been purged."),
+  session_id: z.string().nullable(),
+  attributes_json: z.string().nullable().describe("What else the context binds, such as the client's roots."),
+  rule: z.string(),
+  quorum: z.int(),
+  votes: z.array(z.object({ approver: z.string(), note: z.string().nullable(), at: instant, certificate: z.string() })),
+  grant: z.string().nullable().describe("The content hash of the grant."),
+  closed_by: z.string().nullable().describe("Who denied or revoked it."),
+  note: z.string().nullable().describe("The note of the denial or revocation."),
+  denied_until: instant.nullable(),
+  execution_id: z.uuid().nullable(),
+  created_at: instant,
+  expires_at: instant,
+});
+
+export type ApprovalView = z.infer<typeof approvalView>;
+
+export const executionView = z.object({
+  ...call,
+  outcome: z.enum(["DISPATCHED", ...OUTCOMES]),
+  resolution: z.enum(RESOLUTIONS).nullable(),
+  resolved_by: z.string().nullable(),
+  note: z.string().nullable(),
+  late_outcome: z.enum(OUTCOMES).nullable().describe("What an answer that came after OUTCOME_UNKNOWN said."),
+  contradicted: z.boolean().describe("A late answer contradicts the resolution that a person gave."),
+  approval_id: z.uuid().nullable(),
+  repeatable: z.boolean(),
+  run_by: z.enum(["gateway", "caller"]),
+  certificates: z.array(z.string()).describe("Content hashes, oldest first."),
+  dispatched_at: instant,
+  ended_at: instant.nullable(),
+});
+
+export type ExecutionView = z.infer<typeof executionView>;
+
+function viewCall(row: ApprovalRecord | ExecutionRecord): Pick<ApprovalView, keyof typeof call> {
+  const { id, tenant_id, principal_id, server, server_identity, tool, digests } = row;
+  return { id, tenant_id, principal_id, server, server_identity, tool, digests };
+}
+
+export function viewApproval(authority: Authority, approval: ApprovalRecord): ApprovalView {
+  const request = openRequest(authority, approval);
+  return {
+    ...viewCall(approval),
+    status: approval.status,
+    arguments_json: request?.arguments_json ?? null,
+    session_id: request?.session_id ?? null,
+    attributes_json: request?.attributes_json ?? null,
+    rule: approval.rule,
+    quorum: approval.quorum,
+    votes: approval.votes.map((vote) => ({
+      approver: vote.approver,
+      note: vote.note && Buffer.from(vote.note, "hex").toString(),
+      at: new Date(vote.created_at).toISOString(),
+      certificate: vote.certificate_hash,
+    })),
+    grant: approval.grant_hash,
+    closed_by: approval.closed_by,
+    note: approval.note?.toString() ?? null,
+    denied_until: approval.denied_until?.toISOString() ?? null,
+    execution_id: approval.execution_id,
+    created_at: approval.created_at.toISOString(),
+    expires_at: approval.expires_at.toISOString(),
+  };
+}
+
+export function viewExecution(execution: ExecutionRecord): ExecutionView {
+  const { outcome, resolution, resolved_by, late_outcome, approval_id, repeatable, run_by } = execution;
+  return {
+    ...viewCall(execution),
+    outcome,
+    resolution,
+    resolved_by,
+    note: execution.note?.toString() ?? null,
+    late_outcome,
+    contradicted: late_outcome !== null && (late_outcome === "NOT_DISPATCHED") !== (resolution === "not_executed"),
+    approval_id,
+    repeatable,
+    run_by,
+    certificates: [...execution.certificates],
+    dispatched_at: execution.dispatched_at.toISOString(),
+    ended_at: execution.ended_at?.toISOString() ?? null,
+  };
+}

@@ -1,0 +1,93 @@
+import { Conflict, Forbidden } from "../errors.ts";
+import { mayVote } from "../policy/quorum.ts";
+import type { Terms } from "../policy/verdict.ts";
+import type { ApprovalRecord } from "../store/read-approvals.ts";
+import type { Approver, Authority } from "./authority.ts";
+import { certifyPolicy, instant } from "./certify.ts";
+import { counts, isAbout } from "./grant.ts";
+import { aboutApproval, findApproval, noteBytes, ruleAgain, wrongStatus } from "./review.ts";
+
+export interface Vote {
+  readonly approvalId: string;
+  /** The digest of the call that the person was shown. */
+  readonly intentDigest: string;
+  readonly note?: string | undefined;
+}
+
+/** Counts one person's approval under the rule now in force, and grants the request if that makes its quorum. */
+export async function approve(authority: Authority, approver: Approver, vote: Vote): Promise<void> {
+  await certifyPolicy(authority, approver.tenant);
+  // Each lost race is another person's vote or the request's end, so this cannot go on for long.
+  while (!(await tryToVote(authority, approver, vote)));
+  authority.store.approvals.wake(vote.approvalId);
+}
+
+async function tryToVote(authority: Authority, approver: Approver, vote: Vote): Promise<boolean> {
+  const approval = await findApproval(authority, { tenant: approver.tenant }, vote.approvalId);
+  if (approval.status !== "pending") throw wrongStatus(approval, "pending can be approved");
+  const ruling = ruleAgain(authority, approval);
+  if (!ruling) throw new Conflict("approval_invalid", "the stored request has been altered; deny it");
+  const { verdict, policy } = ruling;
+  if (verdict.action === "deny") throw new Conflict("policy_denied", `rule "${verdict.rule}" now denies this call`);
+  if (verdict.action === "error") throw new Conflict("policy_error", `rule "${verdict.rule}": ${verdict.message}`);
+  const { terms } = verdict;
+  if (!mayVote(terms, approver)) {
+    throw new Forbidden("not_an_approver", `rule "${verdict.rule}" is approved by ${terms.approvers?.join(", ")}`);
+  }
+  if (vote.intentDigest !== approval.digests.intent) {
+    throw new Conflict("intent_digest_mismatch", "intent_digest is not the digest of this request");
+  }
+
+  const votes = signedVotes(authority, approval, terms);
+  const repeated = approval.votes.some((cast) => cast.approver === approver.name);
+  const signedVote = repeated
+    ? undefined
+    : authority.keyring.sign<"mcp_approval">({
+        ...aboutApproval(authority, approval, policy),
+        event: "vote",
+        approver: { id: approver.name, method: approver.method },
+      });
+  if (signedVote) votes.set(approver.name, signedVote.content_hash);
+  const granting = votes.size >= terms.quorum;
+  if (repeated && !granting) {
+    throw new Conflict("already_voted", `${approver.name} has approved this already; it needs ${terms.quorum} people`);
+  }
+
+  const expiresAt = instant(authority.store.clock.now() + terms.grantTtl);
+  const grant = granting
+    ? authority.keyring.sign<"mcp_approval">({
+        ...aboutApproval(authority, approval, policy),
+        event: "grant",
+        quorum: terms.quorum,
+        votes: [...votes.values()],
+        approvers: [...votes.keys()],
+        expires_at: expiresAt,
+      })
+    : undefined;
+
+  return authority.store.votes.commit({
+    id: approval.id,
+    version: approval.version,
+    rule: verdict.rule,
+    quorum: terms.quorum,
+    approver: approver.name,
+    note: noteBytes(vote.note),
+    vote_hash: signedVote?.content_hash ?? null,
+    vote_body: signedVote?.body ?? null,
+    grant_hash: grant?.content_hash ?? null,
+    grant_body: grant?.body ?? null,
+    grant_expires_at: grant ? expiresAt : null,
+  });
+}
+
+/** From person to certificate, the votes that count. A row added to the database by hand has no signature. */
+function signedVotes(authority: Authority, approval: ApprovalRecord, terms: Terms): Map<string, string> {
+  const votes = new Map<string, string>();
+  for (const { certificate, certificate_hash } of approval.votes) {
+    const content = authority.keyring.open(certificate ?? "", certificate_hash);
+    if (!isAbout(content, approval.id, approval) || content.event !== "vote") continue;
+    const { id } = content.approver;
+    if (counts(authority, approval.tenant_id, terms, id)) votes.set(id, certificate_hash);
+  }
+  return votes;
+}

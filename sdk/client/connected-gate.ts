@@ -1,0 +1,89 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { DecisionView } from "../authority/external.ts";
+import type { ApprovalView } from "../authority/views.ts";
+import { RawJson, type Writable } from "../binding/raw-json.ts";
+import { codeOf, OnceoverError } from "../errors.ts";
+import type { Certificate, KeySet, Outcome } from "../evidence/certificate.ts";
+import type { ApiClient, Problem } from "./api-client.ts";
+import type { CallText } from "./call-text.ts";
+import type { Gate } from "./gate.ts";
+import type { OutcomeResolution, RecordedOutcome } from "./types.ts";
+
+const LONGEST_POLL = 25_000;
+/** How long to go on with a request that is safe to repeat, while a gateway restarts. */
+const PATIENCE = 10_000;
+
+/** The authority of a gateway, reached over its HTTP API. The token says who calls. */
+export class ConnectedGate implements Gate {
+  readonly #api: ApiClient;
+
+  constructor(api: ApiClient) {
+    this.#api = api;
+  }
+
+  async ask(call: CallText): Promise<ApprovalView | DecisionView> {
+    try {
+      return await this.#api.post<ApprovalView>("approvals", bodyOf(call));
+    } catch (error) {
+      const decision = error instanceof OnceoverError ? (error.cause as Problem | undefined)?.decision : undefined;
+      if (decision === undefined) throw error;
+      return decision as DecisionView;
+    }
+  }
+
+  awaitApproval({ id }: ApprovalView, wait: number): Promise<ApprovalView> {
+    return patiently(() => this.#api.get(`approvals/${id}?wait=${Math.min(wait, LONGEST_POLL)}ms`));
+  }
+
+  grantOf(_approval: ApprovalView, hash: string): Promise<Certificate<"mcp_approval">> {
+    return this.#api.get(`certificates/${hash}`);
+  }
+
+  govern(call: CallText): Promise<DecisionView> {
+    const body = { ...bodyOf(call), approval_id: call.approvalId, idempotency_key: call.idempotencyKey };
+    return this.#api.post("executions", body);
+  }
+
+  async record(id: string, outcome: Outcome, resultDigest?: string): Promise<RecordedOutcome["certificate"]> {
+    const path = `executions/${encodeURIComponent(id)}/outcome`;
+    const body = { outcome, result_digest: resultDigest };
+    return (await patiently(() => this.#api.post<Pick<RecordedOutcome, "certificate">>(path, body))).certificate;
+  }
+
+  async resolve(id: string, { resolution, note }: OutcomeResolution): Promise<Certificate<"mcp_resolution">> {
+    const path = `executions/${encodeURIComponent(id)}/resolve`;
+    return (await this.#api.post<{ certificate: Certificate<"mcp_resolution"> }>(path, { resolution, note }))
+      .certificate;
+  }
+
+  keys(): Promise<KeySet> {
+    return this.#api.get("keys");
+  }
+
+  async close(): Promise<void> {}
+}
+
+function bodyOf(call: CallText): Record<string, Writable | undefined> {
+  return {
+    server: call.server,
+    tool: call.tool,
+    arguments: RawJson.parse(call.argumentsJson),
+    schema: RawJson.parse(call.schemaJson),
+    attributes: RawJson.parse(call.attributesJson),
+    session_id: call.sessionId,
+    tenant_id: call.tenantId,
+    principal_id: call.principalId,
+  };
+}
+
+async function patiently<Value>(request: () => Promise<Value>): Promise<Value> {
+  for (let ends: number | undefined; ; await sleep(250)) {
+    try {
+      return await request();
+    } catch (error) {
+      ends ??= performance.now() + PATIENCE;
+      const passing = codeOf(error) === "gateway_unreachable" || codeOf(error) === "store_unavailable";
+      if (!passing || performance.now() > ends) throw error;
+    }
+  }
+}

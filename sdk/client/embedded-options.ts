@@ -1,0 +1,82 @@
+import { join, resolve } from "node:path";
+import { z } from "zod";
+import type { BoundServer } from "../authority/call.ts";
+import type { AuthorityOptions } from "../authority/open.ts";
+import { DEFAULT_NESTING } from "../binding/json.ts";
+import { sha256 } from "../keys/sha256.ts";
+import { errorsOnly, type Log } from "../logger.ts";
+import { duration, durationBetween } from "../policy/duration.ts";
+import { compilePolicy } from "../policy/policy.ts";
+import { InvalidSettings, parseAt, type Problem } from "../policy/problems.ts";
+import type { EmbeddedOptions } from "./types.ts";
+
+const DEFAULT_TIMEOUT = 120_000;
+const LEASE = 30_000;
+
+const servers = z.record(
+  z.string(),
+  z.strictObject({
+    type: z.literal("external").optional(),
+    identity: z.string().min(1).optional(),
+    timeout: durationBetween("1ms", "24d").default(DEFAULT_TIMEOUT),
+    tenants: z.array(z.string()).optional(),
+  }),
+);
+
+const schema = z.strictObject({
+  dataDir: z.string().default(".onceover"),
+  database: z.string().optional(),
+  keyDir: z.string().optional(),
+  servers: servers.optional(),
+  mcpServers: servers.optional(),
+  rules: z.unknown().optional(),
+  default: z.unknown().optional(),
+  approvers: z.record(z.string(), z.strictObject({ groups: z.array(z.string()).default([]) })).default({}),
+  retention: duration.prefault("30d"),
+  limits: z
+    .strictObject({
+      nesting: z.int().min(1).max(1000).default(DEFAULT_NESTING),
+      pendingApprovals: z.int().min(1).max(1e9).default(1000),
+    })
+    .prefault({}),
+  log: z.custom<Log>().optional(),
+});
+
+export type FindServer = (tenant: string, nameOrIdentity: string) => Omit<BoundServer, "digest"> | undefined;
+
+/** Throws a ConfigError that lists what is wrong. */
+export function readOptions(options: EmbeddedOptions): { authority: AuthorityOptions; findServer: FindServer } {
+  const problems: Problem[] = [];
+  const given = parseAt(schema, options, [], problems);
+  if (!given) throw new InvalidSettings(problems);
+  const policy = compilePolicy({ rules: given.rules, default: given.default }, sha256);
+  const groups = new Map(Object.entries(given.approvers));
+  const known = Object.entries({ ...given.mcpServers, ...given.servers }).map(([name, server]) => ({
+    ...server,
+    name,
+    identity: server.identity ?? `mcp://${name}`,
+  }));
+
+  const findServer: FindServer = (tenant, wanted) => {
+    const server = known.find(({ name }) => name === wanted) ?? known.find(({ identity }) => identity === wanted);
+    if (server) return server.tenants?.includes(tenant) === false ? undefined : server;
+    // With rules, a made-up name would be a way round them.
+    return policy.ruleCount === 0 ? { name: wanted, identity: wanted, timeout: DEFAULT_TIMEOUT } : undefined;
+  };
+
+  const dataDir = resolve(given.dataDir);
+  const authority: AuthorityOptions = {
+    database: given.database,
+    dataDir,
+    keyDir: resolve(given.keyDir ?? join(dataDir, "keys")),
+    lease: LEASE,
+    log: given.log ?? errorsOnly,
+    rulebook: {
+      ...given.limits,
+      policy,
+      retention: given.retention,
+      findPerson: (_tenant, name) => ({ name, groups: groups.get(name)?.groups ?? [] }),
+    },
+  };
+  return { authority, findServer };
+}

@@ -1,0 +1,152 @@
+import type { Digests } from "../binding/digests.ts";
+import type { Certificate, Outcome, Resolution } from "../evidence/certificate.ts";
+import type { ReasonCode } from "../evidence/reason-codes.ts";
+import type { Log } from "../logger.ts";
+import type { Rule } from "../policy/rules.ts";
+import type { ApprovalStatus } from "../store/rows.ts";
+
+/** A span of time such as `500ms`, `25s` or `1h30m`. */
+export type Duration = string;
+
+export interface ExternalServer {
+  readonly type?: "external";
+  /** Default `mcp://<name>`. */
+  readonly identity?: string;
+  /** How long a call may go without an outcome before it is OUTCOME_UNKNOWN. Default `120s`. */
+  readonly timeout?: Duration;
+  /** Default: every tenant. */
+  readonly tenants?: readonly string[];
+}
+
+export interface EmbeddedOptions {
+  /** The folder of the embedded store. Default `.onceover`. */
+  readonly dataDir?: string;
+  /** A PostgreSQL URL, in place of the embedded store. */
+  readonly database?: string | undefined;
+  /** Default `keys` under `dataDir`. */
+  readonly keyDir?: string;
+  readonly servers?: Readonly<Record<string, ExternalServer>>;
+  /** The config file's name for `servers`. */
+  readonly mcpServers?: Readonly<Record<string, ExternalServer>>;
+  readonly rules?: readonly Rule[];
+  readonly default?: "allow" | "approve" | "deny";
+  /** The groups that rules may name. An approver who is not listed has none. */
+  readonly approvers?: Readonly<Record<string, { readonly groups?: readonly string[] }>>;
+  /** How long arguments are kept after their approval has ended. Default `30d`. */
+  readonly retention?: Duration;
+  readonly limits?: { readonly nesting?: number; readonly pendingApprovals?: number };
+  /** A pino logger, or anything like one. By default only errors are printed. */
+  readonly log?: Log;
+}
+
+export interface ConnectOptions {
+  readonly url: string | URL;
+  /** An agent's token. `resolveOutcome` needs an approver's. */
+  readonly token: string;
+}
+
+export interface McpContext {
+  /** Default `default`. Connected, the token decides, and a different one here blocks the call. */
+  readonly tenantId?: string;
+  /** Required when embedded. Connected, the token decides, and a different one here blocks the call. */
+  readonly principalId?: string;
+  readonly sessionId?: string | null;
+  /** Anything else that an approval should be tied to. */
+  readonly attributes?: object;
+  /** Use this approval or block. It is not part of the binding. */
+  readonly approvalId?: string | null | undefined;
+  /** A second call with this key is blocked. It is not part of the binding. */
+  readonly idempotencyKey?: string | undefined;
+}
+
+export interface McpCall<Args extends object = object> {
+  readonly tool: string;
+  readonly arguments?: Args;
+  /** A configured name or identity. */
+  readonly server: string;
+  /** The tool's definition, if a change to it should void approvals. */
+  readonly schema?: unknown;
+  readonly context?: McpContext;
+}
+
+export interface ApproveOptions {
+  /** Embedded only: who approves. Default `host`. */
+  readonly approver?: string;
+  /** Embedded only: kept with the vote. */
+  readonly note?: string;
+  /** How long to wait while the request is pending: milliseconds, a duration, or `true` for as long as it lives. */
+  readonly wait?: number | Duration | boolean;
+}
+
+export interface McpApproval {
+  readonly approved: boolean;
+  /** Null when no request was opened. */
+  readonly approvalId: string | null;
+  /** `denied` also stands for a request that was refused outright: see `reasonCodes`. */
+  readonly status: ApprovalStatus;
+  readonly reasonCodes: readonly ReasonCode[];
+  readonly message: string;
+  /** Null when the call could not be bound. */
+  readonly digests: Digests | null;
+  /** The grant, or the BLOCK of a request that was refused outright. Otherwise null. */
+  readonly certificate: Certificate<"mcp_approval" | "mcp_execution"> | null;
+}
+
+interface AnyDecision {
+  readonly reasonCodes: readonly ReasonCode[];
+  readonly message: string;
+  readonly approvalId: string | null;
+  readonly certificate: Certificate<"mcp_execution">;
+}
+
+export interface AllowedDecision extends AnyDecision {
+  readonly allowed: true;
+  readonly action: "ALLOW";
+  readonly executionId: string;
+}
+
+export interface BlockedDecision extends AnyDecision {
+  readonly allowed: false;
+  readonly action: "BLOCK";
+  readonly executionId: null;
+  readonly outcome?: undefined;
+  readonly result?: undefined;
+}
+
+export type McpDecision = AllowedDecision | BlockedDecision;
+
+export interface ExecutedDecision<Result> extends AllowedDecision {
+  readonly outcome: Outcome;
+  /** What `execute` returned, if it did. */
+  readonly result: Result | undefined;
+  /** What `execute` threw, or else what kept the outcome from being recorded. */
+  readonly error?: unknown;
+  /** Null when the outcome could not be recorded in time. */
+  readonly outcomeCertificate: RecordedOutcome["certificate"] | null;
+}
+
+export interface OutcomeReport {
+  readonly outcome: Outcome;
+  /** Only its digest is recorded. */
+  readonly result?: unknown;
+}
+
+export interface RecordedOutcome {
+  readonly executionId: string;
+  readonly outcome: Outcome;
+  /** An `mcp_resolution` when the report came after the execution had become OUTCOME_UNKNOWN. */
+  readonly certificate: Certificate<"mcp_outcome" | "mcp_resolution">;
+}
+
+export interface OutcomeResolution {
+  readonly resolution: Resolution;
+  readonly note?: string;
+  /** Embedded only: who looked. Default `host`. */
+  readonly approver?: string;
+}
+
+export interface ResolvedOutcome {
+  readonly executionId: string;
+  readonly resolution: Resolution;
+  readonly certificate: Certificate<"mcp_resolution">;
+}

@@ -1,0 +1,19 @@
+export { Onceover } from "./client/onceover.ts";
+export type * from "./client/types.ts";
+export {
+  ConfigError,
+  Conflict,
+  Forbidden,
+  InvalidArguments,
+  NotDispatched,
+  NotFound,
+  OnceoverError,
+  StoreUnavailable,
+  ToolFailed,
+} from "./errors.ts";
+export type { Outcome, Resolution } from "./evidence/certificate.ts";
+export type { ReasonCode } from "./evidence/reason-codes.ts";
+export type { Log } from "./logger.ts";
+export type { Rule } from "./policy/rules.ts";
+export type { ApprovalStatus } from "./store/rows.ts";
+export * from "./verify.ts";

@@ -1,0 +1,65 @@
+/** The ways that an approval ends without being spent, and the end of a denial. */
+import type { Database, Statement } from "./database.ts";
+import { APPROVALS_CHANNEL } from "./notifications.ts";
+import { INSERT_CERTIFICATE, type CertificateColumns } from "./rows.ts";
+
+export type Closing = "denial" | "revocation" | "lift";
+
+function transition(name: string, change: string, guard: string): Statement {
+  return {
+    name,
+    text: `
+      with closed as (
+        update onceover.approvals set ${change}, version = version + 1
+        from (select $4::text as person, $5::bytea as remark) as given
+        where id = $1 and ${guard}
+        returning id, tenant_id, principal_id
+      ),
+      certified as (
+        ${INSERT_CERTIFICATE} select $2, tenant_id, principal_id, 'mcp_approval', id, null, $3 from closed
+      )
+      select pg_notify('${APPROVALS_CHANNEL}', id::text) from closed`,
+  };
+}
+
+const statements: Record<Closing, Statement> = {
+  denial: transition(
+    "deny_approval",
+    "status = 'denied', closed_by = person, note = remark, denied_until = expires_at",
+    "status = 'pending' and expires_at > clock_timestamp()",
+  ),
+  revocation: transition(
+    "revoke_approval",
+    "status = 'revoked', closed_by = person, note = remark",
+    "status = 'approved' and expires_at > clock_timestamp()",
+  ),
+  lift: transition("lift_denial", "denied_until = null", "denied_until > clock_timestamp()"),
+};
+
+export interface ApprovalClosing extends CertificateColumns {
+  readonly id: string;
+  readonly closing: Closing;
+  readonly by: string | null;
+  readonly note: Uint8Array | null;
+}
+
+export async function closeApproval(database: Database, row: ApprovalClosing): Promise<boolean> {
+  const values = [row.id, row.content_hash, row.body, row.by, row.note];
+  return (await database.query(statements[row.closing], values)).length > 0;
+}
+
+const expire = {
+  name: "expire_approvals",
+  text: `
+    update onceover.approvals set status = 'expired', version = version + 1
+    where id = any (array(
+      select id from onceover.approvals
+      where status in ('pending', 'approved') and expires_at <= statement_timestamp()
+        and ($1::text is null or call_key = $1)
+      limit 1000 for update skip locked))`,
+};
+
+/** Readers already treat these as expired. Marking them frees each call for a new request. */
+export async function expireApprovals(database: Database, onlyCallKey?: string): Promise<void> {
+  await database.query(expire, [onlyCallKey]);
+}

@@ -1,0 +1,101 @@
+import pg from "pg";
+import { messageOf, StoreUnavailable } from "../errors.ts";
+
+/** SQL that is prepared once per connection, under its name. */
+export interface Statement {
+  readonly name: string;
+  readonly text: string;
+}
+
+/** The database answered with an error, so this statement is known to have changed nothing. */
+export class StatementRefused extends StoreUnavailable {}
+
+/** Runs SQL on one connection. Text without values may hold several statements. */
+export type Query = <Row>(statement: Statement | string, values?: readonly unknown[]) => Promise<Row[]>;
+
+/** How to reach a PostgreSQL server or the embedded one. Both speak the same protocol and run the same SQL. */
+export interface Endpoint {
+  readonly config: pg.PoolConfig;
+  /** True of the embedded store: no other process has it open, and it has one connection. */
+  readonly exclusive: boolean;
+  /** Runs after the last connection has closed. */
+  readonly release?: () => Promise<void>;
+}
+
+/** Every query has an index. Without this, a plan made while a table was empty would go on scanning it. */
+const SESSION = `
+  set enable_seqscan = off;
+  set jit = off;
+  set default_transaction_isolation = 'read committed';
+  select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
+
+export class Database {
+  readonly endpoint: Endpoint;
+  readonly #pool: pg.Pool;
+  readonly #prepared = new WeakSet<pg.PoolClient>();
+
+  constructor(endpoint: Endpoint) {
+    this.endpoint = endpoint;
+    this.#pool = new pg.Pool({ allowExitOnIdle: true, ...endpoint.config });
+    // A connection that breaks is dropped by the pool, and whichever query it was running reports the failure.
+    this.#pool.on("error", ignore);
+    this.#pool.on("connect", (client) => client.on("error", ignore));
+  }
+
+  /** One statement, in a transaction of its own. Throws StoreUnavailable. */
+  readonly query: Query = (statement, values) => this.#borrow((query) => query(statement, values));
+
+  /** The embedded store does nothing else meanwhile, so `work` must use only the query that it is given. */
+  transaction<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+    return this.#borrow(async (query) => {
+      await query("begin");
+      try {
+        const result = await work(query);
+        await query("commit");
+        return result;
+      } catch (error) {
+        await query("rollback").catch(ignore);
+        throw error;
+      }
+    });
+  }
+
+  async close(): Promise<void> {
+    await this.#pool.end();
+    await this.endpoint.release?.();
+  }
+
+  async #borrow<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+    const client = await this.#pool.connect().catch((error: unknown) => {
+      throw new StoreUnavailable(`cannot connect to the database: ${messageOf(error)}`, { cause: error });
+    });
+    let broken: StoreUnavailable | undefined;
+    const query: Query = async <Row>(statement: Statement | string, values?: readonly unknown[]) => {
+      if (broken) throw broken;
+      const config = typeof statement === "string" ? { text: statement } : statement;
+      try {
+        return (await client.query({ ...config, values: values as unknown[] | undefined })).rows as Row[];
+      } catch (error) {
+        if (wasRolledBack(error))
+          throw new StatementRefused(`the database refused: ${error.message}`, { cause: error });
+        throw (broken = new StoreUnavailable(`the database did not answer: ${messageOf(error)}`, { cause: error }));
+      }
+    };
+    try {
+      if (!this.#prepared.has(client)) {
+        await query(SESSION);
+        this.#prepared.add(client);
+      }
+      return await work(query);
+    } finally {
+      client.release(broken);
+    }
+  }
+}
+
+/** Connection faults (08), shutdowns (57P), I/O (58) and internal errors (XX) can each strike after the commit. */
+function wasRolledBack(error: unknown): error is pg.DatabaseError {
+  return error instanceof pg.DatabaseError && !/^(08|57P|58|XX)/.test(error.code ?? "08") && error.severity !== "PANIC";
+}
+
+function ignore(): void {}

@@ -1,0 +1,105 @@
+import { StatementRefused, type Database, type Statement } from "./database.ts";
+
+/** A row of a statement's input. */
+export interface Row {
+  readonly id: string;
+}
+
+/**
+ * A statement's two parameters: the rows as JSON, and all their bytes in one buffer. In the JSON each Uint8Array is
+ * `[start, length]`, which the statement declares as `int[]` and reads with `bytes`.
+ */
+export function pack(rows: readonly object[]): [string, Buffer] {
+  const parts: Uint8Array[] = [];
+  let start = 1;
+  const plain = rows.map((row) => {
+    const copy: Record<string, unknown> = { ...row };
+    for (const key in copy) {
+      const value = copy[key];
+      if (!(value instanceof Uint8Array)) continue;
+      parts.push(value);
+      copy[key] = [start, value.length];
+      start += value.length;
+    }
+    return copy;
+  });
+  return [JSON.stringify(plain), Buffer.concat(parts)];
+}
+
+/** SQL for the bytes that a packed column points to. */
+export function bytes(column: string): string {
+  return `substring($2::bytea from ${column}[1] for ${column}[2])`;
+}
+
+interface Waiting<Input> {
+  readonly row: Input;
+  readonly resolve: (applied: boolean) => void;
+  readonly reject: (error: unknown) => void;
+}
+
+const MAX_ROWS = 256;
+/** A row with more bytes than this travels alone, so that small ones do not wait behind it. */
+const LARGE = 64 * 1024;
+
+/**
+ * Lets concurrent callers share one round trip and one flush to disk. Rows that arrive while a commit is under way
+ * form the next one, so a lone caller waits for nobody. The statement returns the `id` of each row that it applied.
+ */
+export class GroupCommit<Input extends Row> {
+  readonly #database: Database;
+  readonly #statement: Statement;
+  #queue: Waiting<Input>[] = [];
+  #draining = false;
+
+  constructor(database: Database, statement: Statement) {
+    this.#database = database;
+    this.#statement = statement;
+  }
+
+  /** Settles after this row's own commit, with whether the statement's guards let it through. */
+  commit(row: Input): Promise<boolean> {
+    return new Promise((resolve, reject) => {
+      const waiting = { row, resolve, reject };
+      if (Object.values(row).some((value) => value instanceof Uint8Array && value.length > LARGE)) {
+        void this.#send([waiting]);
+        return;
+      }
+      this.#queue.push(waiting);
+      if (this.#draining) return;
+      this.#draining = true;
+      setImmediate(() => void this.#drain());
+    });
+  }
+
+  async #drain(): Promise<void> {
+    while (this.#queue.length > 0) await this.#send(this.#nextGroup());
+    this.#draining = false;
+  }
+
+  /** Two rows with one id go in separate groups, or the answer could not say which of them was applied. */
+  #nextGroup(): Waiting<Input>[] {
+    const group = new Map<string, Waiting<Input>>();
+    const later: Waiting<Input>[] = [];
+    for (const waiting of this.#queue) {
+      if (group.size === MAX_ROWS || group.has(waiting.row.id)) later.push(waiting);
+      else group.set(waiting.row.id, waiting);
+    }
+    this.#queue = later;
+    return [...group.values()];
+  }
+
+  async #send(group: Waiting<Input>[]): Promise<void> {
+    try {
+      const rows = await this.#database.query<Row>(this.#statement, pack(group.map(({ row }) => row)));
+      const applied = new Set(rows.map(({ id }) => id));
+      for (const { row, resolve } of group) resolve(applied.has(row.id));
+    } catch (error) {
+      // Only a statement that is known to have rolled back may be tried again: row by row, to spare the good ones.
+      if (group.length > 1 && error instanceof StatementRefused) {
+        await Promise.all(group.map((waiting) => this.#send([waiting])));
+      } else {
+        for (const { reject } of group) reject(error);
+      }
+    }
+  }
+}

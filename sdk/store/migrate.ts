@@ -1,0 +1,50 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { ConfigError } from "../errors.ts";
+import { Database } from "./database.ts";
+
+const FOLDER = new URL("../../../migrations/", import.meta.url);
+/** The bytes of "onceover". */
+const LOCK = "x'6f6e63656f766572'::bigint";
+
+/** Applies each migration that is missing, all in one transaction, under a lock. Returns their names. */
+export async function migrate(database: Database): Promise<string[]> {
+  if (database.endpoint.exclusive) return apply(database);
+  // A migration, and the wait for another replica's, may take longer than any call is allowed to.
+  const config = { ...database.endpoint.config, statement_timeout: 0, query_timeout: 0 };
+  const patient = new Database({ config, exclusive: false });
+  try {
+    return await apply(patient);
+  } finally {
+    await patient.close();
+  }
+}
+
+function apply(database: Database): Promise<string[]> {
+  const known = readdirSync(FOLDER).filter((name) => name.endsWith(".sql"));
+  return database.transaction(async (query) => {
+    await query(`select pg_advisory_xact_lock(${LOCK})`);
+    // Looked for first, so that a role which may not create anything can start on a database that is up to date.
+    const [found] = await query<{ present: boolean }>(
+      "select to_regclass('onceover.migrations') is not null as present",
+    );
+    if (!found?.present) {
+      await query(`
+        create schema if not exists onceover;
+        create table onceover.migrations (name text primary key, applied_at timestamptz not null default now())`);
+    }
+    const applied = (await query<{ name: string }>("select name from onceover.migrations")).map(({ name }) => name);
+    const unknown = applied.find((name) => !known.includes(name));
+    if (unknown !== undefined) {
+      throw new ConfigError(
+        `the database has migration ${unknown}, from a newer Onceover. Upgrade this one.`,
+        "database_too_new",
+      );
+    }
+    const missing = known.filter((name) => !applied.includes(name)).sort();
+    for (const name of missing) {
+      await query(readFileSync(new URL(name, FOLDER), "utf8"));
+      await query("insert into onceover.migrations (name) values ($1)", [name]);
+    }
+    return missing;
+  });
+}

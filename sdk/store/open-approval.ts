@@ -1,0 +1,35 @@
+import { bytes } from "./group-commit.ts";
+import { CALL_COLUMNS, CALL_TYPES, type CallColumns } from "./rows.ts";
+
+export interface ApprovalOpening extends CallColumns {
+  readonly id: string;
+  readonly request: Uint8Array;
+  readonly rule: string;
+  readonly quorum: number;
+  readonly ttl_ms: number;
+  readonly max_pending: number;
+}
+
+/** SQL for how many requests of one agent wait for a person. */
+export function pendingCount(tenant: string, principal: string): string {
+  return `(select count(*)::integer from onceover.approvals p
+    where p.tenant_id = ${tenant} and p.principal_id = ${principal}
+      and p.status = 'pending' and p.expires_at > statement_timestamp())`;
+}
+
+/** Identical calls collide on the index of open approvals, so a person is asked once however many callers ask. */
+export const openApproval = {
+  name: "open_approval",
+  text: `
+    insert into onceover.approvals (id, ${CALL_COLUMNS}, request, rule, quorum, expires_at)
+    select id, ${CALL_COLUMNS}, ${bytes("request")}, rule, quorum, clock_timestamp() + ttl_ms * interval '1 millisecond'
+    from (
+      select *, dense_rank() over (partition by tenant_id, principal_id order by call_key) as place
+      from json_to_recordset($1::json) as r(
+        id uuid, ${CALL_TYPES}, request int[], rule text, quorum integer, ttl_ms float8, max_pending integer)
+    ) w
+    where place + ${pendingCount("w.tenant_id", "w.principal_id")} <= max_pending
+    order by call_key
+    on conflict do nothing
+    returning id`,
+};

@@ -1,0 +1,66 @@
+import type { Database } from "./database.ts";
+import { APPROVAL_COLUMNS, APPROVAL_STATUS, isId, LAST_ID } from "./rows.ts";
+import type { ApprovalRow, ApprovalStatus, Page, Scope } from "./rows.ts";
+
+export interface VoteRow {
+  readonly approver: string;
+  /** In hex. */
+  readonly note: string | null;
+  readonly certificate_hash: string;
+  /** The vote's certificate, as text. */
+  readonly certificate: string | null;
+  readonly created_at: string;
+}
+
+export interface ApprovalRecord extends ApprovalRow {
+  readonly votes: readonly VoteRow[];
+  readonly execution_id: string | null;
+}
+
+const SELECT = `
+  select ${APPROVAL_COLUMNS}, a.request,
+    (select id from onceover.executions where approval_id = a.id) as execution_id,
+    (select coalesce(json_agg(v order by v.created_at), '[]') from (
+      select approver, encode(note, 'hex') as note, certificate_hash, created_at,
+        (select convert_from(body, 'utf8') from onceover.certificates
+          where content_hash = certificate_hash collate "C") as certificate
+      from onceover.votes where approval_id = a.id) v) as votes`;
+
+const one = { name: "read_approval", text: `${SELECT} from onceover.approvals a where a.id = $1` };
+
+export async function readApproval(database: Database, scope: Scope, id: string): Promise<ApprovalRecord | undefined> {
+  const [row] = isId(id) ? await database.query<ApprovalRecord>(one, [id]) : [];
+  return row && inScope(row, scope) ? row : undefined;
+}
+
+export function inScope(row: { tenant_id: string; principal_id: string }, scope: Scope): boolean {
+  return row.tenant_id === scope.tenant && (scope.principal === undefined || row.principal_id === scope.principal);
+}
+
+/** A page stops growing at this many bytes of arguments, but always has its first item. */
+const PAGE_BYTES = 32 * 1024 * 1024;
+
+/** `more` says whether the list goes on after this page. */
+export async function listApprovals(
+  database: Database,
+  scope: Scope,
+  status: ApprovalStatus | undefined,
+  page: Page,
+): Promise<{ rows: ApprovalRecord[]; more: boolean }> {
+  const stored = status === "expired" ? "a.status in ('expired', 'pending', 'approved')" : "a.status = $5";
+  const filter = status === undefined ? "$5::text is null" : `${stored} and ${APPROVAL_STATUS} = $5`;
+  const rows = await database.query<ApprovalRecord & { found: number }>(
+    `${SELECT}, a.found from (
+      select *, count(*) over ()::integer as found, row_number() over (order by id desc) as place,
+        sum(coalesce(length(request), 0)) over (order by id desc) as bytes
+      from (
+        select * from onceover.approvals a
+        where a.tenant_id = $1 and ($2::text is null or a.principal_id = $2) and a.id < $3 and ${filter}
+        order by a.id desc limit $4::integer + 1) candidates
+    ) a
+    where a.place = 1 or (a.place <= $4::integer and a.bytes <= ${PAGE_BYTES})
+    order by a.id desc`,
+    [scope.tenant, scope.principal, page.after ?? LAST_ID, page.limit, status],
+  );
+  return { rows, more: (rows[0]?.found ?? 0) > rows.length };
+}

@@ -1,0 +1,106 @@
+/** What the store's statements read and write, named as in the tables. */
+import type { Digests } from "../binding/digests.ts";
+import type { Outcome, Resolution } from "../evidence/certificate.ts";
+
+export const APPROVAL_STATUSES = ["pending", "approved", "consumed", "denied", "revoked", "expired"] as const;
+export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
+
+/** The call that an approval or an execution is about. */
+export interface CallColumns {
+  readonly tenant_id: string;
+  readonly principal_id: string;
+  readonly server: string;
+  readonly server_identity: string;
+  readonly tool: string;
+  readonly digests: Digests;
+  readonly call_key: string;
+  readonly intent_key: string;
+}
+
+export const CALL_COLUMNS = "tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key";
+export const CALL_TYPES = `tenant_id text, principal_id text, server text, server_identity text, tool text,
+  digests json, call_key text, intent_key text`;
+
+export interface ApprovalRow extends CallColumns {
+  readonly id: string;
+  readonly request: Buffer | null;
+  readonly rule: string;
+  readonly quorum: number;
+  readonly status: ApprovalStatus;
+  readonly version: number;
+  readonly created_at: Date;
+  readonly expires_at: Date;
+  readonly grant_hash: string | null;
+  readonly closed_by: string | null;
+  readonly note: Buffer | null;
+  readonly denied_until: Date | null;
+}
+
+/** An approval is expired from the instant that the database's clock says so, whether or not a sweep has marked it. */
+export const APPROVAL_STATUS = `(case when a.status in ('pending', 'approved') and a.expires_at <= clock_timestamp()
+  then 'expired' else a.status end)`;
+
+/** Of `onceover.approvals a`, all but `request`. */
+export const APPROVAL_COLUMNS = `a.id, a.tenant_id, a.principal_id, a.server, a.server_identity, a.tool, a.digests,
+  a.call_key, a.intent_key, a.rule, a.quorum, ${APPROVAL_STATUS} as status, a.version, a.created_at, a.expires_at,
+  a.grant_hash, a.closed_by, a.note, a.denied_until`;
+
+/** All that is needed to certify and record how an execution goes on. */
+export interface Execution extends CallColumns {
+  readonly id: string;
+  readonly approval_id: string | null;
+  readonly idempotency_key: string | null;
+  readonly repeatable: boolean;
+  readonly run_by: "gateway" | "caller";
+  readonly decision_hash: string;
+}
+
+export interface ExecutionRow extends Execution {
+  readonly gateway_id: string | null;
+  readonly outcome: Outcome | "DISPATCHED";
+  readonly version: number;
+  readonly round: number;
+  readonly outcome_hash: string | null;
+  readonly dispatched_at: Date;
+  readonly deadline: Date;
+  readonly ended_at: Date | null;
+  readonly undelivered_until: Date | null;
+  readonly resolution: Resolution | null;
+  readonly resolved_by: string | null;
+  readonly note: Buffer | null;
+  readonly late_outcome: Outcome | null;
+}
+
+/** Of `onceover.executions`, all but `interim` and `result`. */
+export const EXECUTION_COLUMNS = `id, ${CALL_COLUMNS}, approval_id, idempotency_key, repeatable, run_by, decision_hash,
+  gateway_id, outcome, version, round, outcome_hash, dispatched_at, deadline, ended_at, undelivered_until, resolution,
+  resolved_by, note, late_outcome`;
+
+/** A certificate as it goes into a statement: its hash and its RFC 8785 bytes. */
+export interface CertificateColumns {
+  readonly content_hash: string;
+  readonly body: Uint8Array;
+}
+
+export const INSERT_CERTIFICATE = `insert into onceover.certificates
+  (content_hash, tenant_id, principal_id, kind, approval_id, execution_id, body)`;
+
+/** Whose rows may be seen: a tenant's, or only one principal's of them. */
+export interface Scope {
+  readonly tenant: string;
+  readonly principal?: string | undefined;
+}
+
+/** A page of a list, newest first. `after` is the last id of the page before. */
+export interface Page {
+  readonly after?: string | undefined;
+  readonly limit: number;
+}
+
+/** Ids come from callers. Anything that is not one of ours names nothing, and never reaches the database. */
+export function isId(text: string): boolean {
+  return /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/.test(text);
+}
+
+/** Sorts after every id. */
+export const LAST_ID = "ffffffff-ffff-ffff-ffff-ffffffffffff";

@@ -1,0 +1,63 @@
+import { bytes } from "./group-commit.ts";
+import { CALL_COLUMNS, CALL_TYPES, INSERT_CERTIFICATE, type CertificateColumns, type Execution } from "./rows.ts";
+
+export interface ExecutionStart extends Execution, CertificateColumns {
+  readonly gateway_id: string | null;
+  /** From the signed grant, so that editing the approval's row cannot lengthen its life. */
+  readonly grant_expires_at: string | null;
+  readonly not_after: string;
+  readonly deadline: string;
+}
+
+/**
+ * The commit that single use rests on: it consumes the approval, records the execution and stores its ALLOW, or
+ * does none of them. The row lock orders it against a revocation. The unique indexes on approval, slot and
+ * idempotency key decide every race, within this statement as between replicas.
+ */
+export const startExecution = {
+  name: "start_execution",
+  text: `
+    with wanted as (
+      select * from json_to_recordset($1::json) as w(
+        id uuid, ${CALL_TYPES}, approval_id uuid, idempotency_key text, repeatable boolean, run_by text,
+        gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
+        content_hash text, body int[])
+      where w.not_after > clock_timestamp()
+        and not exists (
+          select from onceover.executions fence
+          where fence.intent_key = w.intent_key collate "C" and fence.fenced_until > clock_timestamp() offset 0)
+        and not exists (
+          select from onceover.approvals denial
+          where denial.intent_key = w.intent_key collate "C" and denial.principal_id = w.principal_id
+            and denial.denied_until > clock_timestamp() offset 0)
+    ),
+    granted as (
+      select id from onceover.approvals
+      where id = any (array(select approval_id from wanted where grant_expires_at > clock_timestamp()))
+        and status = 'approved' and expires_at > clock_timestamp()
+      order by id
+      for update
+    ),
+    started as (
+      insert into onceover.executions (
+        id, ${CALL_COLUMNS}, approval_id, slot, idempotency_key, repeatable, run_by, gateway_id, decision_hash, deadline)
+      select
+        id, ${CALL_COLUMNS}, approval_id, case when not repeatable then call_key end, idempotency_key, repeatable,
+        run_by, gateway_id, content_hash, deadline
+      from wanted
+      where approval_id is null or approval_id in (select id from granted)
+      order by call_key
+      on conflict do nothing
+      returning id, approval_id
+    ),
+    consumed as (
+      update onceover.approvals set status = 'consumed', version = version + 1
+      where id = any (array(select approval_id from started where approval_id is not null))
+    ),
+    certified as (
+      ${INSERT_CERTIFICATE}
+      select content_hash, tenant_id, principal_id, 'mcp_execution', approval_id, id, ${bytes("body")}
+      from wanted where id in (select id from started)
+    )
+    select id from started`,
+};
