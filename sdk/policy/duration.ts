@@ -34,3 +34,13 @@ function milliseconds(text: string): number {
   for (const [, count, unit = ""] of text.matchAll(PART)) total += Number(count) * (UNITS[unit] ?? 0);
   return Math.round(total);
 }
+
+/** Milliseconds as they would be written in a config. */
+export function formatDuration(total: number): string {
+  let [text, left] = ["", total];
+  for (const [unit, length] of Object.entries(UNITS).toReversed()) {
+    if (left >= length) text += `${Math.floor(left / length)}${unit}`;
+    left %= length;
+  }
+  return text || "0s";
+}

@@ -15,23 +15,28 @@ export interface Readings {
 
 const MAX_LENGTH = 65_536;
 const MAX_DECODINGS = 4;
+const SLASH = /\//;
+const EITHER_SLASH = /[/\\]/;
 const PARTS = /^([^:/?#]*:(?:\/\/[^/?#]*)?)?([^?#]*)(.*)$/s;
 
 /** Undefined for a URI that is too long, or encoded too many times over, to say what it names. */
 export function readingsOf(uri: string): Readings | undefined {
   if (uri.length > MAX_LENGTH) return undefined;
-  const all = new Set<string>();
-  for (let text = uri, round = 0; round <= MAX_DECODINGS; round++) {
-    const resolved = withoutDots(parsed(text));
-    for (const reading of [text, parsed(text), withoutDots(text), resolved, wholly(text)]) all.add(reading);
-    const next = decoded(text);
-    if (next === text) {
-      const plain = decoded(resolved);
-      return { resolved: plain, all: [...all], loose: [...all, plain].flatMap(lenient).map(folded) };
-    }
-    text = next;
+  const [asWritten, asParsed] = [decodings(uri), decodings(parsed(uri))];
+  if (!asWritten || !asParsed) return undefined;
+  const texts = [...new Set([...asWritten, ...asParsed])];
+  const all = [...new Set(texts.flatMap((text) => [text, parsed(text), ...resolutions(text)]))];
+  const resolved = withoutDots(asParsed.at(-1) ?? uri);
+  return { resolved, all, loose: [...new Set(all.flatMap(lenient).map(folded))] };
+}
+
+/** The text, and what each round of decoding makes of it. */
+function decodings(text: string): string[] | undefined {
+  const rounds = [text];
+  for (let next = decoded(text); next !== rounds.at(-1); next = decoded(next)) {
+    if (rounds.push(next) > MAX_DECODINGS + 1) return undefined;
   }
-  return undefined;
+  return rounds;
 }
 
 export function allowsUri(pattern: string): (readings: Readings) => boolean {
@@ -46,7 +51,7 @@ export function deniesUri(pattern: string): (readings: Readings) => boolean {
 
 /** A pattern is spelled by a person too. It is split before it is decoded, so that `%2A` stays a plain star. */
 function globsOf(pattern: string): Glob[] {
-  const spellings = new Set([pattern, parsed(pattern), withoutDots(parsed(pattern)), wholly(pattern)]);
+  const spellings = new Set([pattern, parsed(pattern), ...resolutions(pattern), ...resolutions(parsed(pattern))]);
   return [...spellings].map(globOf).flatMap((glob) => [glob, glob.map(decoded)]);
 }
 
@@ -62,19 +67,24 @@ function decoded(text: string): string {
   });
 }
 
-function withoutDots(uri: string): string {
+/** Whether a backslash parts a path depends on the server's system, and some take `?` and `#` as part of the path. */
+function resolutions(uri: string): string[] {
   const [, origin = "", path = "", rest = ""] = PARTS.exec(uri) ?? [];
-  return origin.toLowerCase() + resolvedPath(path) + rest;
+  return [SLASH, EITHER_SLASH].flatMap((separator) => {
+    const whole = rest.split(separator).includes("..")
+      ? [origin.toLowerCase() + resolvedPath(path + rest, separator)]
+      : [];
+    return [withoutDots(uri, separator), ...whole];
+  });
 }
 
-/** As read by a server that cuts off the scheme and takes the rest, `?` and `#` included, as a path. */
-function wholly(uri: string): string {
+function withoutDots(uri: string, separator = EITHER_SLASH): string {
   const [, origin = "", path = "", rest = ""] = PARTS.exec(uri) ?? [];
-  return /(?:^|[/\\])\.\.(?:[/\\]|$)/.test(rest) ? origin.toLowerCase() + resolvedPath(path + rest) : withoutDots(uri);
+  return origin.toLowerCase() + resolvedPath(path, separator) + rest;
 }
 
-function resolvedPath(path: string): string {
-  const segments = path.split(/[/\\]/);
+function resolvedPath(path: string, separator = EITHER_SLASH): string {
+  const segments = path.split(separator);
   const kept: string[] = [];
   for (const segment of segments) {
     if (segment === "..") kept.pop();
