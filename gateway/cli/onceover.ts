@@ -3,11 +3,15 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
+import { addInit } from "./commands/init.ts";
+import { addPolicy } from "./commands/policy.ts";
 import { colour, printableLines, printJson } from "./terminal.ts";
 
 /** In the order that `--help` lists them. */
 const COMMANDS: readonly ((program: Command) => void)[] = [
   // One per line.
+  addInit,
+  addPolicy,
 ];
 
 const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };

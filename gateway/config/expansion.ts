@@ -8,6 +8,7 @@ const REFERENCE = /\$\$\{|\$\{(?:(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?\})?/g;
 /** Fills in `${NAME}`, and remembers where it did, so that no problem reported there shows what was filled in. */
 export class Expansion {
   readonly problems: Problem[] = [];
+  readonly unset = new Set<string>();
   readonly #env: Environment;
   readonly #filled = new Map<string, { written: string; expanded: string }>();
 
@@ -49,6 +50,7 @@ export class Expansion {
       const set = name !== undefined && Object.hasOwn(this.#env, name) ? this.#env[name] : undefined;
       const value = fallback === undefined ? set : set || fallback;
       if (value !== undefined) return value;
+      if (name) this.unset.add(name);
       const message = name ? `\${${name}} is not set in the environment or the envFile` : MALFORMED;
       this.problems.push({ path, message });
       return whole;

@@ -1,0 +1,32 @@
+import type { Command } from "commander";
+import type { InitOptions } from "../init/init.ts";
+import { configOption, jsonOption } from "../options.ts";
+
+const DETAILS = `
+Tokens and imported secrets go to onceover.env, beside the config. No existing file is changed.
+On a terminal it asks before --pin and --start. Elsewhere it does neither unless told to.
+
+Examples:
+  onceover init
+  onceover init --from .vscode/mcp.json
+  onceover init --from ~/.claude.json --pin --start`;
+
+export function addInit(program: Command): void {
+  const command = program.command("init");
+  command
+    .description("write a config and fresh tokens, or import a client's servers")
+    .option("--from <file>", "import the servers of a Claude Desktop, Claude Code, Cursor or VS Code config")
+    .option("--pin", "fix floating npm versions to today's, by asking your npm registry")
+    .option("--no-pin", "leave versions as they are, and do not ask")
+    .option("--start", "start or contact each imported server once, to propose rules from its tools")
+    .option("--no-start", "start nothing, and do not ask")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .addHelpText("after", DETAILS)
+    .action(async (options: InitOptions) => {
+      if (options.from === undefined && (options.pin || options.start))
+        command.error("error: --pin and --start need --from");
+      const { init } = await import("../init/init.ts");
+      await init(options);
+    });
+}

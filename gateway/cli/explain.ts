@@ -1,0 +1,120 @@
+/** `onceover policy explain`. */
+import { isJsonObject, type Json, type JsonObject } from "../../sdk/binding/json.ts";
+import { readJson } from "../../sdk/binding/read-json.ts";
+import { InvalidArguments, messageOf, NotFound } from "../../sdk/errors.ts";
+import { formatDuration } from "../../sdk/policy/duration.ts";
+import { splitTarget } from "../../sdk/policy/glob.ts";
+import { suggestion } from "../../sdk/policy/problems.ts";
+import type { Question, Verdict } from "../../sdk/policy/verdict.ts";
+import { loadSettings } from "../config/load.ts";
+import type { AgentSettings, Settings } from "../config/settings.ts";
+import { readTextFile } from "../config/text-file.ts";
+import { colour, print, printable, printJson, table } from "./terminal.ts";
+
+export interface ExplainOptions {
+  readonly config: string;
+  readonly args: string;
+  readonly annotations: string;
+  readonly kind: Question["kind"];
+  readonly agent?: string;
+  readonly now?: Date;
+  readonly json?: boolean;
+}
+
+export function explain(target: string, options: ExplainOptions): void {
+  const settings = loadSettings(options.config);
+  const [server, name] = splitTarget(target);
+  const { name: agent, tenant } = agentOf(settings, options.agent);
+  const served = settings.servers.get(server)?.tenants.includes(tenant);
+  if (served === undefined) {
+    throw new NotFound(
+      "unknown_server",
+      `there is no server "${server}"${suggestion(server, [...settings.servers.keys()])}`,
+    );
+  }
+  if (!served)
+    throw new NotFound("unknown_server", `"${server}" does not serve the tenant "${tenant}", so no rule is asked`);
+
+  const { kind, now = new Date() } = options;
+  const args = objectOf("--args", options.args, settings.limits.nesting);
+  const annotations = objectOf("--annotations", options.annotations, settings.limits.nesting);
+  const { tried, verdict } = settings.policy.explain({ kind, server, name, args, agent, tenant, annotations, now });
+
+  if (options.json) {
+    printJson({
+      kind,
+      server,
+      name,
+      agent,
+      tenant,
+      policy_digest: settings.policy.digest,
+      tried,
+      verdict: jsonOf(verdict),
+    });
+    return;
+  }
+  const result = (matched: boolean, rule: string) => (matched ? "yes" : rule === verdict.rule ? "error" : "no");
+  print(printable(`${target}, asked for by ${agent} (tenant ${tenant})`));
+  print();
+  print(
+    table(
+      ["RULE", "MATCH", "WHY"],
+      tried.map(({ rule, matched, why }) => [rule, result(matched, rule), why]),
+    ),
+  );
+  print();
+  print(`${colour("bold", "Verdict:")} ${printable(inWords(verdict))}`);
+}
+
+function agentOf({ agents, tenants }: Settings, name: string | undefined): Pick<AgentSettings, "name" | "tenant"> {
+  const names = [...agents.keys()];
+  if (name === undefined && names.length > 1) {
+    throw new InvalidArguments(`the config has several agents: add --agent with one of ${names.join(", ")}`);
+  }
+  if (name === undefined) return [...agents.values()][0] ?? { name: "agent", tenant: tenants[0] ?? "default" };
+  const agent = agents.get(name);
+  if (!agent) throw new NotFound("unknown_agent", `there is no agent "${name}"${suggestion(name, names)}`);
+  return agent;
+}
+
+function objectOf(flag: string, written: string, nesting: number): JsonObject {
+  const text = written.startsWith("@") ? readTextFile(written.slice(1)) : written;
+  let value: Json;
+  try {
+    value = readJson(text, nesting);
+  } catch (error) {
+    throw new InvalidArguments(`${flag} is not JSON that a call may carry: ${messageOf(error)}`);
+  }
+  if (!isJsonObject(value)) throw new InvalidArguments(`${flag} must be a JSON object`);
+  return value;
+}
+
+function jsonOf(verdict: Verdict): object {
+  if (!("terms" in verdict)) return verdict;
+  const { terms, ...rest } = verdict;
+  if (verdict.action === "allow") return rest;
+  return {
+    ...rest,
+    approvers: terms.approvers ?? null,
+    quorum: terms.quorum,
+    ttl_ms: terms.ttl,
+    grant_ttl_ms: terms.grantTtl,
+  };
+}
+
+function inWords(verdict: Verdict): string {
+  const by = verdict.rule === "default" ? "by default" : `by the rule ${verdict.rule}`;
+  switch (verdict.action) {
+    case "allow":
+      return `allow, ${by}. It runs at once, and is ${verdict.repeatable ? "" : "not "}repeatable.`;
+    case "approve": {
+      const { approvers, quorum, ttl, grantTtl } = verdict.terms;
+      const votes = `${quorum} ${quorum === 1 ? "vote" : "votes"} from ${approvers?.join(", ") ?? "any approver"}`;
+      return `approve, ${by}. It needs ${votes} within ${formatDuration(ttl)}, and the approval lasts ${formatDuration(grantTtl)}.`;
+    }
+    case "deny":
+      return `deny, ${by}. It is blocked (policy_denied).`;
+    case "error":
+      return `error, ${by}. It is blocked (policy_error): ${verdict.message}.`;
+  }
+}

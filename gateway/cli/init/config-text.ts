@@ -1,0 +1,79 @@
+/** The two files that `init` writes. */
+import { stringify } from "yaml";
+import { envLine } from "../../config/env-file.ts";
+import type { ImportedServer } from "./import.ts";
+import type { Proposal } from "./proposals.ts";
+
+export const ENV_FILE = "onceover.env";
+export const LISTEN = "127.0.0.1:7411";
+
+const SERVER_EXAMPLES = `  # files:
+  #   command: npx
+  #   args: [-y, "@modelcontextprotocol/server-filesystem", ./work]
+  #   trust: first-use
+  # mail:
+  #   url: https://mail.example.com/mcp
+  #   headers: { Authorization: "Bearer \${MAIL_TOKEN}" }
+  #   trust: first-use
+`;
+
+const RULE_EXAMPLES = `  # - name: reads
+  #   tools: ["files/read_*", "files/list_*"]
+  #   action: allow
+  # - name: inside-mail
+  #   tools: [mail/send_email]
+  #   when: 'args.to.matches("^[a-z.]+@example[.]com$")'
+  #   action: allow
+`;
+
+export function configText(schema: string, servers: readonly ImportedServer[], proposals: readonly Proposal[]): string {
+  const entries = servers.map(({ name, entry }) => indented({ [name]: entry }));
+  const rules = proposals.map(({ reason, rule }) => `  # ${reason}\n${indented([rule])}`);
+  return `# yaml-language-server: $schema=${schema}
+
+# \${NAME} reads the environment, then this file. Relative paths start at this config's folder.
+envFile: ${ENV_FILE}
+
+listen: ${LISTEN}
+hold: 25s # how long a call waits for a person before the agent is told to come back
+
+# With no database, approvals and evidence are kept in .onceover/.
+# database: \${DATABASE_URL}
+
+# Who may call tools. An agent's token can never approve.
+agents:
+  agent:
+    token: "\${ONCEOVER_AGENT_TOKEN}"
+
+# Who may approve. The name goes into the evidence, so make it yours.
+approvers:
+  owner:
+    token: "\${ONCEOVER_APPROVER_TOKEN}"
+    admin: true
+
+# The servers behind the gateway. "trust: first-use" accepts a server's tools as it lists them.
+mcpServers:
+${entries.join("") || SERVER_EXAMPLES}
+# The first rule that matches decides: allow, approve or deny. Try one with "onceover policy explain".
+rules:
+${rules.join("") || RULE_EXAMPLES}
+# What happens to a call that no rule matches.
+default: approve
+`;
+}
+
+function indented(value: unknown): string {
+  const text = stringify(value, { lineWidth: 0, blockQuote: false, aliasDuplicateObjects: false });
+  return text.replace(/(^|\n)(?=[^\n])/g, "$1  ");
+}
+
+export function envText(values: ReadonlyMap<string, string>, unset: readonly string[]): string {
+  const toSet = unset.length === 0 ? [] : ["", "# The config needs these too. Set each here or in the environment."];
+  return [
+    "# Secrets for the config beside this file. Keep it out of version control, and out of every agent's reach.",
+    ...[...values].map(([name, value]) => envLine(name, value)),
+    ...toSet,
+    ...unset.map((name) => `# ${name}=`),
+    "",
+  ].join("\n");
+}

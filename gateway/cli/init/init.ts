@@ -1,0 +1,149 @@
+/** `onceover init`. Nothing is written until everything is known, and nothing that exists is written over. */
+import { randomBytes } from "node:crypto";
+import { lstatSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { dirname, join, relative, resolve } from "node:path";
+import { createInterface } from "node:readline/promises";
+import { fileURLToPath } from "node:url";
+import { ConfigError, messageOf, OnceoverError } from "../../../sdk/errors.ts";
+import type { Environment } from "../../config/expansion.ts";
+import { printable } from "../terminal.ts";
+import { readClientFile } from "./client-file.ts";
+import { configText, ENV_FILE, envText } from "./config-text.ts";
+import { importServers, settle, type Import } from "./import.ts";
+import { proposeRules, type Proposal } from "./proposals.ts";
+import { reportJson, reportText } from "./report.ts";
+import { floatingPackage, floatsOtherwise, pin } from "./versions.ts";
+
+export interface InitOptions {
+  readonly config: string;
+  readonly from?: string;
+  /** Undefined means that the user has not said. */
+  readonly pin?: boolean;
+  readonly start?: boolean;
+  readonly json?: boolean;
+}
+
+export async function init(options: InitOptions): Promise<void> {
+  const config = resolve(options.config);
+  const folder = dirname(config);
+  const envFile = join(folder, ENV_FILE);
+  if (/\.jsonc?$/i.test(config)) throw new ConfigError("init writes YAML: give --config a name that ends in .yaml");
+  for (const file of [config, envFile]) refuseExisting(file);
+
+  const client = options.from === undefined ? undefined : readClientFile(options.from);
+  const imported = importServers(client?.entries ?? [], folder);
+  const { servers, secrets, notes } = imported;
+  if (client && servers.length === 0) {
+    throw new ConfigError([`no server in ${options.from} could be imported`, ...notes.map(printable)].join("\n"));
+  }
+  const env = { ...Object.fromEntries(secrets.values), ...process.env };
+  await pinVersions(imported, options);
+  const proposals = await proposalsFor(imported, env, folder, options);
+
+  const unset = [...new Set(servers.flatMap((server) => settle(server, env, folder).unset))];
+  const agentToken = freshToken();
+  const tokens = [
+    ["ONCEOVER_AGENT_TOKEN", agentToken],
+    ["ONCEOVER_APPROVER_TOKEN", freshToken()],
+  ] as const;
+  const text = configText(schemaLocation(folder), servers, proposals);
+  const used = [...secrets.values].filter(([name]) => text.includes(`\${${name}}`));
+  writeBoth(envFile, envText(new Map([...tokens, ...used]), unset), config, text);
+
+  if (used.length > 0) notes.push(`moved to ${ENV_FILE}: ${used.map(([name]) => name).join(", ")}`);
+  for (const [name] of [...tokens, ...used].filter(([variable]) => variable in process.env)) {
+    notes.push(`${name} is also set in your environment, which wins over ${ENV_FILE}`);
+  }
+  const rules = proposals.map(({ rule }) => rule);
+  (options.json ? reportJson : reportText)({ config, envFile, agentToken, client, servers, rules, unset, notes });
+}
+
+function freshToken(): string {
+  return `onceover_${randomBytes(32).toString("base64url")}`;
+}
+
+async function pinVersions({ servers, notes }: Import, options: InitOptions): Promise<void> {
+  for (const { name } of servers.filter(floatsOtherwise)) {
+    notes.push(`${name}: its version may float; write an exact one in its args`);
+  }
+  const floating = servers.flatMap((server) => floatingPackage(server) ?? []);
+  if (floating.length === 0) return;
+  const question = `These run whatever was published last: ${floating.map(({ spec }) => spec).join(", ")}. Ask your npm registry for today's versions, and fix them?`;
+  const agreed = options.pin ?? (await confirm(question, options));
+  for (const found of floating) {
+    const version = agreed ? await pin(found) : undefined;
+    const advice = agreed ? "npm named no version for it" : "--pin would fix it";
+    const text = version
+      ? `fixed ${found.name} at ${version}`
+      : `${found.spec} floats (${advice}); write an exact version in its args`;
+    notes.push(`${found.server.name}: ${text}`);
+  }
+}
+
+async function proposalsFor(
+  { servers, notes }: Import,
+  env: Environment,
+  folder: string,
+  options: InitOptions,
+): Promise<Proposal[]> {
+  if (servers.length === 0) return [];
+  const question = `Start or contact ${servers.map(({ name }) => name).join(", ")} once, to propose rules from their tools? No tool is called.`;
+  if (!(options.start ?? (await confirm(question, options)))) {
+    notes.push("no server was started, so no rules are proposed (--start would), and every call needs approval");
+    return [];
+  }
+  const { listTools } = await import("./list-tools.ts");
+  const lists = servers.map(async (server) => {
+    const { settings, unset } = settle(server, env, folder);
+    try {
+      if (unset.length > 0 || !settings || settings.type === "external")
+        throw new Error(`it needs ${unset.join(", ")}`);
+      return proposeRules(server.name, await listTools(settings));
+    } catch (error) {
+      notes.push(`${server.name}: no rules proposed, since its tools could not be listed (${messageOf(error)})`);
+      return [];
+    }
+  });
+  return (await Promise.all(lists)).flat();
+}
+
+/** No, unless a person at a terminal says yes. */
+async function confirm(question: string, { json }: InitOptions): Promise<boolean> {
+  if (json || !process.stdin.isTTY || !process.stderr.isTTY) return false;
+  const lines = createInterface({ input: process.stdin, output: process.stderr });
+  const closed = new Promise<undefined>((done) => lines.once("close", () => done(undefined)));
+  const answer = await Promise.race([lines.question(`${printable(question)} [y/N] `).catch(() => undefined), closed]);
+  lines.close();
+  if (answer === undefined) throw new OnceoverError("cancelled", "cancelled; nothing was written");
+  return /^y(es)?$/i.test(answer.trim());
+}
+
+/** Relative where the package is installed under the config's folder, so that the line holds on a colleague's machine. */
+function schemaLocation(folder: string): string {
+  const url = import.meta.resolve("onceover/package.json").replace(/package\.json$/, "onceover.schema.json");
+  const path = relative(folder, fileURLToPath(url)).replaceAll("\\", "/");
+  return /^(?!\.\.)[\w@./-]+$/.test(path) ? `./${path}` : url;
+}
+
+function refuseExisting(file: string): void {
+  try {
+    lstatSync(file);
+  } catch {
+    return;
+  }
+  const advice = "init never overwrites, so move it away or give --config a path in another folder";
+  throw new ConfigError(`${relative(".", file) || file} already exists: ${advice}`, "already_exists");
+}
+
+function writeBoth(envFile: string, secrets: string, config: string, text: string): void {
+  let written = false;
+  try {
+    mkdirSync(dirname(config), { recursive: true });
+    writeFileSync(envFile, secrets, { flag: "wx", mode: 0o600 });
+    written = true;
+    writeFileSync(config, text, { flag: "wx" });
+  } catch (error) {
+    if (written) rmSync(envFile);
+    throw new ConfigError(`cannot write ${written ? config : envFile}: ${messageOf(error)}`, "unwritable_file");
+  }
+}
