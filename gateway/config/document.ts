@@ -46,7 +46,8 @@ function jsonDocument(name: string, text: string, tree: JsonNode | undefined, er
   const [error] = errors;
   if (error) {
     const words = printParseErrorCode(error.error).replace(/(?<=.)[A-Z]/g, " $&");
-    const hint = error.error === 15 ? " (a backslash is written \\\\)" : "";
+    const hint =
+      words === "Invalid Escape Character" ? " (a backslash is written \\\\)" : hintFor(text, lineAt(error.offset));
     throw new ConfigError(`${name}:${lineAt(error.offset)} is not valid JSON: ${words.toLowerCase()}${hint}`);
   }
 
@@ -101,9 +102,7 @@ function yamlDocument(name: string, text: string): Document {
   const parsed = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
   const refuse = (offset: number, problem: string): never => {
     const line = lineAt(offset);
-    const inBrackets = /[[{,]\s*(?:[\w-]+:\s+)?[^"'\s]*\$\{/.test(text.split("\n")[line - 1]?.slice(0, 1000) ?? "");
-    const hint = inBrackets ? ' (inside { } or [ ], write "${NAME}" in quotes)' : "";
-    throw new ConfigError(`${name}:${line} is not valid YAML: ${problem}${hint}`);
+    throw new ConfigError(`${name}:${line} is not valid YAML: ${problem}${hintFor(text, line)}`);
   };
   const [error] = [...parsed.errors, ...parsed.warnings].sort((a, b) => a.pos[0] - b.pos[0]);
   if (error) refuse(error.pos[0], YAML_PROBLEMS[error.code] ?? error.message.replace(/: .*/s, ""));
@@ -141,6 +140,20 @@ function yamlDocument(name: string, text: string): Document {
       `${name} is not valid YAML: its aliases expand too far, or << merges something that is no map`,
     );
   }
+}
+
+/** What pasting from a page most often does to a line, and the parser's own message does not name. */
+const HINTS: readonly [RegExp, string][] = [
+  [/^\s*```/, "remove the Markdown fence"],
+  [/\u00a0/, "the line has a no-break space: type a plain one"],
+  [/[\u201c\u201d]/, "the line has curly quotes: type straight ones"],
+  [/[[{,]\s*(?:[\w-]+:\s+)?[^"'\s]*\$\{/, 'inside { } or [ ], write "${NAME}" in quotes'],
+];
+
+function hintFor(text: string, line: number): string {
+  const start = text.split("\n")[line - 1]?.slice(0, 1000) ?? "";
+  const hint = HINTS.find(([pattern]) => pattern.test(start))?.[1];
+  return hint === undefined ? "" : ` (${hint})`;
 }
 
 function asWritten(number: unknown, source: string | undefined): unknown {

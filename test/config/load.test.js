@@ -136,6 +136,7 @@ describe("a bad config", () => {
   test.each([
     ['{\n"rules": [\n{},\n{ "action":\n1 }]}', /c\.json:3 rules\[0\]\.action.*\nc\.json:4 rules\[1\]\.action/],
     ['{\n"default": "deny",\n"default": "allow"}', /c\.json:3 default: this key is given twice/],
+    ['{"dataDir": "C:\\data"}', /c\.json:1 .*a backslash is written/],
     ['{\n"hold": "1s"\n"lease": "1s"}', /c\.json:3 is not valid JSON: comma expected/],
   ])("in JSON has lines too: %j", (text, expected) => expect(errorOf(text, {}, "c.json")).toMatch(expected));
 
@@ -147,6 +148,8 @@ describe("a bad config", () => {
     ["rules:\n- action: deny\n  when: ! args.safe", "put the value in quotes"],
     ["rules:\n- action: deny\n  tools: [*/x]", "put the value in quotes"],
     ["agents: { a: { token: ${A} } }", 'write "${NAME}" in quotes'],
+    ["```yaml\nhold: 1s\n```", "Markdown fence"],
+    ["hold:\u00a01s\nlease: 2s", "no-break space"],
     ["a: &a [*a]", "its own anchor"],
     ["hold: 1s\n---\nhold: 2s", "second document"],
     ["__proto__: { hold: 1s }", "unknown key"],
