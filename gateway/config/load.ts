@@ -1,12 +1,13 @@
 /** From a file to checked, immutable settings. */
 import { dirname, join, resolve } from "node:path";
 import { ConfigError } from "../../sdk/errors.ts";
+import { sha256 } from "../../sdk/keys/sha256.ts";
 import { compilePolicy, type Policy } from "../../sdk/policy/policy.ts";
 import { InvalidSettings, parseAt, type Problem } from "../../sdk/policy/problems.ts";
 import { errorFor, isRecord, readDocument, type Document } from "./document.ts";
 import { readEnvFile } from "./env-file.ts";
 import { Expansion, type Environment } from "./expansion.ts";
-import { readPeople, sha256 } from "./people.ts";
+import { readPeople } from "./people.ts";
 import { checkReferences } from "./rule-references.ts";
 import { topLevel } from "./schema.ts";
 import { readServers } from "./servers.ts";

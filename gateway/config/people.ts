@@ -1,13 +1,9 @@
 /** Agents and approvers. Only a token's hash is kept. */
-import { createHash } from "node:crypto";
+import { sha256 } from "../../sdk/keys/sha256.ts";
 import { parseAt, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { agent, approver } from "./schema.ts";
 import type { AgentSettings, ApproverSettings } from "./settings.ts";
 import { label } from "./values.ts";
-
-export function sha256(text: string): string {
-  return createHash("sha256").update(text).digest("hex");
-}
 
 export interface People {
   readonly agents: Map<string, AgentSettings>;
