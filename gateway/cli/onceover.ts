@@ -3,14 +3,24 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
+import { addApprovals } from "./commands/approvals.ts";
+import { addCertificate } from "./commands/certificate.ts";
+import { addDemo } from "./commands/demo.ts";
+import { addExecutions } from "./commands/executions.ts";
 import { addInit } from "./commands/init.ts";
 import { addPolicy } from "./commands/policy.ts";
+import { addServers } from "./commands/servers.ts";
 import { colour, printableLines, printJson } from "./terminal.ts";
 
 /** In the order that `--help` lists them. */
 const COMMANDS: readonly ((program: Command) => void)[] = [
   // One per line.
+  addDemo,
   addInit,
+  addApprovals,
+  addExecutions,
+  addCertificate,
+  addServers,
   addPolicy,
 ];
 

@@ -21,7 +21,7 @@ export class ApiClient {
   /** `url` is the gateway's; one of its MCP endpoints will do as well. */
   constructor(url: string | URL, token: string) {
     const base = URL.canParse(String(url)) ? new URL(url) : undefined;
-    if (!base || !/^https?:$/.test(base.protocol) || base.username !== "") {
+    if (!base || !/^https?:$/.test(base.protocol) || base.username !== "" || base.password !== "") {
       throw new ConfigError("the gateway's URL must start with http:// or https://, and hold no credentials");
     }
     if (typeof token !== "string" || !/^[\x21-\x7e]+$/.test(token)) {

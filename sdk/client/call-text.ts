@@ -25,8 +25,14 @@ export interface CallText {
 /** Deeper than any limit that a gate may set, and shallower than the stack. */
 const MAX_NESTING = 1000;
 
+const CALL_KEYS = ["server", "tool", "arguments", "schema", "context"];
+const CONTEXT_KEYS = ["tenantId", "principalId", "sessionId", "attributes", "approvalId", "idempotencyKey"];
+
 /** Throws InvalidArguments for a call whose names are not even texts: that is a fault of the program, not a block. */
-export function readCall({ server, tool, arguments: args = {}, schema = null, context = {} }: McpCall): CallText {
+export function readCall(call: McpCall): CallText {
+  checkKeys(call, "the call", CALL_KEYS);
+  const { server, tool, arguments: args = {}, schema = null, context = {} } = call;
+  checkKeys(context, "context", CONTEXT_KEYS);
   const names = {
     server: checkName(server, "server"),
     tool: checkName(tool, "tool"),
@@ -53,6 +59,16 @@ export function readCall({ server, tool, arguments: args = {}, schema = null, co
       flaw: error.message,
     };
   }
+}
+
+/** What stood under a misspelt key would look bound, and could change after approval unnoticed. */
+function checkKeys(value: unknown, what: string, known: readonly string[]): void {
+  if (typeof value !== "object" || value === null) throw new InvalidArguments(`${what} must be an object`);
+  const stray = Object.keys(value).find((key) => !known.includes(key));
+  if (stray === undefined) return;
+  throw new InvalidArguments(
+    `${what} has ${JSON.stringify(stray)}, which nothing binds; its keys are ${known.join(", ")}`,
+  );
 }
 
 function optionalName(name: unknown, what: string): string | undefined {

@@ -8,6 +8,7 @@ import { errorsOnly, type Log } from "../logger.ts";
 import { duration, durationBetween } from "../policy/duration.ts";
 import { compilePolicy } from "../policy/policy.ts";
 import { InvalidSettings, parseAt, type Problem } from "../policy/problems.ts";
+import { checkServerReferences } from "../policy/rule-references.ts";
 import type { EmbeddedOptions } from "./types.ts";
 
 const DEFAULT_TIMEOUT = 120_000;
@@ -56,6 +57,21 @@ export function readOptions(options: EmbeddedOptions): { authority: AuthorityOpt
     name,
     identity: server.identity ?? `mcp://${name}`,
   }));
+
+  if (given.servers && given.mcpServers)
+    problems.push({ path: ["servers"], message: "is mcpServers by another name: give one" });
+  for (const { name, identity } of known) {
+    const twin = known.find((other) => other.name !== name && (other.identity === identity || other.name === identity));
+    const message = `is also that of "${twin?.name}", so a call that names it could meet the rules of either`;
+    if (twin) problems.push({ path: ["servers", name, "identity"], message });
+  }
+  problems.push(
+    ...checkServerReferences(
+      given.rules,
+      known.map(({ name }) => name),
+    ),
+  );
+  if (problems.length > 0) throw new InvalidSettings(problems);
 
   const findServer: FindServer = (tenant, wanted) => {
     const server = known.find(({ name }) => name === wanted) ?? known.find(({ identity }) => identity === wanted);

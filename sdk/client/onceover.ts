@@ -60,6 +60,8 @@ export class Onceover {
     execute?: (args: object) => unknown,
   ): Promise<sdk.McpDecision | sdk.ExecutedDecision<unknown>> {
     const text = readCall(call);
+    if (execute !== undefined && typeof execute !== "function")
+      throw new InvalidArguments("execute must be a function");
     const asked = performance.now();
     const decision = decisionOf(await this.#gate.govern(text), text);
     if (!decision.allowed || !execute) return decision;

@@ -1,17 +1,16 @@
 /** A rule that names something that does not exist guards nothing, so it stops the start. */
-import { globOf, matchesGlob, splitTarget } from "../../sdk/policy/glob.ts";
-import { termsOf } from "../../sdk/policy/policy.ts";
-import { suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
-import { mayVote } from "../../sdk/policy/quorum.ts";
-import { rule as ruleSchema, type ParsedRule } from "../../sdk/policy/rules.ts";
-import type { ApproverSettings } from "./settings.ts";
+import { globOf, matchesGlob, splitTarget } from "./glob.ts";
+import { termsOf } from "./policy.ts";
+import { suggestion, type Path, type Problem } from "./problems.ts";
+import { mayVote, type Person } from "./quorum.ts";
+import { rule as ruleSchema, type ParsedRule } from "./rules.ts";
 
 /** What a rule may name. The last two are undefined while an entry that they come from is unreadable. */
 export interface Known {
   readonly servers: readonly string[];
   readonly agents: readonly string[];
   readonly tenants: readonly string[] | undefined;
-  readonly approvers: readonly ApproverSettings[] | undefined;
+  readonly approvers: readonly (Person & { readonly tenant: string })[] | undefined;
   tenantOf(agent: string): string | undefined;
 }
 
@@ -29,6 +28,15 @@ export function checkReferences(rules: unknown, known: Known): Problem[] {
       ...unknownNames("approver or group", rule.approvers, [...path, "approvers"], voters),
     ];
     return strangers.length > 0 ? strangers : unreachableQuorum(rule, path, known);
+  });
+}
+
+/** For an embedded gate, whose host names agents, tenants and approvers as it goes. */
+export function checkServerReferences(rules: unknown, servers: readonly string[]): Problem[] {
+  if (!Array.isArray(rules)) return [];
+  return rules.flatMap((written, index) => {
+    const rule = ruleSchema.safeParse(written).data;
+    return rule ? unknownServers(rule, ["rules", index], servers) : [];
   });
 }
 

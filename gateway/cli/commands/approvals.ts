@@ -1,0 +1,49 @@
+import { Option, type Command } from "commander";
+import { withListOptions, type ListOptions, type NoteOptions } from "../options.ts";
+import { withRemoteOptions, type RemoteOptions } from "../remote.ts";
+
+const STATUSES = ["pending", "approved", "consumed", "denied", "revoked", "expired", "all"];
+const ID = "the approval's id, or its end as the list shows it";
+const CLOSINGS = [
+  ["deny", "refuse a waiting call; the agent is given your note"],
+  ["revoke", "take back an approval that has not been used"],
+  ["lift", "end a denial, so that the agent may ask again"],
+] as const;
+
+const load = () => import("../review/approvals.ts");
+
+export function addApprovals(program: Command): void {
+  const approvals = program.command("approvals").description("see and decide the calls that wait for a person");
+
+  withRemoteOptions(withListOptions(approvals.command("list")))
+    .description("list approvals; by default those that wait")
+    .addOption(new Option("--status <status>", "which to list").choices(STATUSES).default("pending"))
+    .action(async (options: RemoteOptions & ListOptions & { status: string }) => (await load()).listApprovals(options));
+
+  withRemoteOptions(approvals.command("show"))
+    .description("show one call in full")
+    .argument("<id>", ID)
+    .action(async (id: string, options: RemoteOptions) => (await load()).showApproval(id, options));
+
+  withRemoteOptions(approvals.command("approve"))
+    .description("show a call and approve exactly that; on a terminal it asks first")
+    .argument("<id>", ID)
+    .option("--note <text>", "kept with your vote")
+    .option("-y, --yes", "do not ask")
+    .action(async (id: string, options: RemoteOptions) => (await load()).approve(id, options));
+
+  for (const [closing, description] of CLOSINGS) {
+    withRemoteOptions(approvals.command(closing))
+      .description(description)
+      .argument("<id>", ID)
+      .option("--note <text>", "why")
+      .action(async (id: string, options: RemoteOptions & NoteOptions) =>
+        (await load()).closeApproval(closing, id, options),
+      );
+  }
+
+  withRemoteOptions(approvals.command("watch"))
+    .description("show each waiting call and decide it with one key")
+    .addHelpText("after", "\nWith --json, or with no terminal, it only prints each call as it arrives.")
+    .action(async (options: RemoteOptions) => (await import("../review/watch.ts")).watch(options));
+}

@@ -1,0 +1,38 @@
+/** An approver's acts, and what to say after each. */
+import type { ApprovalView } from "../../../sdk/authority/views.ts";
+import type { ApiClient } from "../../../sdk/client/api-client.ts";
+import { Conflict } from "../../../sdk/errors.ts";
+import { colour } from "../terminal.ts";
+import { nameOf, relative, type ShownCall } from "./describe.ts";
+
+export type Closing = "deny" | "revoke" | "lift";
+
+export interface Decided {
+  readonly approval: ApprovalView;
+  readonly line: string;
+}
+
+export async function vote(api: ApiClient, call: ApprovalView, shown: ShownCall, note?: string): Promise<Decided> {
+  if (shown.intentDigest === null) {
+    throw new Conflict("approval_invalid", "this call's arguments cannot be read, so it can only be denied");
+  }
+  const body = { intent_digest: shown.intentDigest, note };
+  const approval = await api.post<ApprovalView>(`approvals/${call.id}/approve`, body);
+  const { status, votes, quorum, expires_at } = approval;
+  if (status === "pending") {
+    return { approval, line: `${colour("yellow", "Voted")} for ${nameOf(call)}: ${votes.length} of ${quorum} votes.` };
+  }
+  const next =
+    status === "approved" ? `The agent may run it once. It expires ${relative(expires_at)}.` : `It is now ${status}.`;
+  return { approval, line: `${colour("green", "Approved")} ${nameOf(call)}. ${next}` };
+}
+
+export async function close(api: ApiClient, call: ApprovalView, closing: Closing, note?: string): Promise<Decided> {
+  const approval = await api.post<ApprovalView>(`approvals/${call.id}/${closing}`, { note });
+  const lines: Record<Closing, string> = {
+    deny: `${colour("red", "Denied")} ${nameOf(call)}.`,
+    revoke: `${colour("red", "Revoked")} the approval of ${nameOf(call)}.`,
+    lift: `Lifted the denial of ${nameOf(call)}. The agent may ask again.`,
+  };
+  return { approval, line: lines[closing] };
+}

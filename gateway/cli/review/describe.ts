@@ -1,0 +1,104 @@
+/** Approvals and executions, in words. Every text that came from a caller is made printable here. */
+import type { ApprovalView, ExecutionView } from "../../../sdk/authority/views.ts";
+import { intentDigest } from "../../../sdk/binding/digests.ts";
+import { readJson } from "../../../sdk/binding/read-json.ts";
+import { sha256 } from "../../../sdk/keys/sha256.ts";
+import { colour, printable } from "../terminal.ts";
+import { prettyJson } from "./pretty-json.ts";
+import { shortId } from "./records.ts";
+
+/** The most that `limits.nesting` may be. */
+const MAX_NESTING = 1000;
+
+export interface ShownCall {
+  readonly text: string;
+  /** Of the arguments exactly as `text` shows them, so that a vote can only be for what was seen. Null once purged. */
+  readonly intentDigest: string | null;
+}
+
+export function showCall(approval: ApprovalView): ShownCall {
+  const { id, tool, status, arguments_json: json, attributes_json: attributes, votes, quorum } = approval;
+  const shown = json === null ? null : prettyJson(json);
+  const isOpen = status === "pending" || status === "approved";
+  const facts = fields([
+    ["Approval", id],
+    ["Status", status === "pending" && quorum > 1 ? `pending, ${votes.length} of ${quorum} votes` : status],
+    ...callFields(approval),
+    ["Session", quoted(approval.session_id)],
+    ["Context", attributes === "{}" ? null : attributes],
+    ["Rule", approval.rule],
+    ["Asked", when(approval.created_at)],
+    ["Expires", isOpen ? when(approval.expires_at) : null],
+    ...votes.map((vote): Field => ["Vote", `${vote.approver}${vote.note ? `: ${quoted(vote.note)}` : ""}`]),
+    ["Grant", approval.grant],
+    ["Closed by", approval.closed_by],
+    ["Note", quoted(approval.note)],
+    ["Denied until", approval.denied_until && when(approval.denied_until)],
+    ["Execution", approval.execution_id],
+  ]);
+  return {
+    text: `${colour("bold", printable(titleOf(approval)))}\n${facts}\n\n${shown ?? "Its arguments are no longer kept."}\n`,
+    intentDigest: shown === null ? null : intentDigest(tool, readJson(shown, MAX_NESTING), sha256),
+  };
+}
+
+export function describeExecution(execution: ExecutionView): string {
+  const { late_outcome: late, resolution } = execution;
+  const facts = fields([
+    ["Execution", execution.id],
+    ["Outcome", execution.outcome],
+    ["Resolution", resolution && `${resolution}, by ${execution.resolved_by}`],
+    ["Note", quoted(execution.note)],
+    ["Late answer", late && `${late}${execution.contradicted ? ", which contradicts the resolution" : ""}`],
+    ...callFields(execution),
+    ["Approval", execution.approval_id],
+    ["Run by", execution.run_by],
+    ["Sent", when(execution.dispatched_at)],
+    ["Ended", execution.ended_at && when(execution.ended_at)],
+    ...execution.certificates.map((hash): Field => ["Certificate", hash]),
+  ]);
+  return `${colour("bold", printable(titleOf(execution)))}\n${facts}`;
+}
+
+export function titleOf({ server, tool }: ApprovalView | ExecutionView): string {
+  return `${server}/${tool}`;
+}
+
+/** `files/write_file (3f9a01bc)` */
+export function nameOf(record: ApprovalView | ExecutionView): string {
+  return printable(`${titleOf(record)} (${shortId(record.id)})`);
+}
+
+/** `5m ago`, `in 2h` */
+export function relative(instant: string): string {
+  const ahead = (Date.parse(instant) - Date.now()) / 1000;
+  const units = Object.entries({ d: 86_400, h: 3600, m: 60 });
+  const [unit, seconds] = units.find(([, length]) => Math.abs(ahead) >= 2 * length) ?? ["s", 1];
+  const span = `${Math.floor(Math.abs(ahead) / seconds)}${unit}`;
+  return ahead > 0 ? `in ${span}` : `${span} ago`;
+}
+
+type Field = readonly [label: string, value: string | null];
+
+function callFields(record: ApprovalView | ExecutionView): Field[] {
+  return [
+    ["Agent", `${record.principal_id}, of tenant ${record.tenant_id}`],
+    ["Server", record.server_identity],
+  ];
+}
+
+function fields(all: readonly Field[]): string {
+  const present = all.filter(([, value]) => value !== null);
+  const width = Math.max(...present.map(([label]) => label.length));
+  return present
+    .map(([label, value]) => `  ${colour("dim", label.padEnd(width))}  ${printable(value ?? "")}`)
+    .join("\n");
+}
+
+function when(instant: string): string {
+  return `${instant.replace(/\.\d+Z$/, "Z")} (${relative(instant)})`;
+}
+
+function quoted(text: string | null): string | null {
+  return text === null ? null : JSON.stringify(text);
+}
