@@ -29,7 +29,8 @@ export class ToolList {
   #staleAt = Infinity;
   /** The list that must come before the catalog is used again. */
   #due: Promise<void> | undefined;
-  #running: Promise<void> | undefined;
+  #running: Promise<unknown> | undefined;
+  #listedAt = -Infinity;
   #next: Promise<void> | undefined;
   #announced = false;
 
@@ -59,7 +60,8 @@ export class ToolList {
   invalidate(announced: boolean): void {
     this.#announced ||= announced;
     if (!this.#context.channel() || (this.#next && this.#due)) return;
-    if (announced && this.#running) this.#running = this.#running.then(() => sleep(ANNOUNCED_GAP_MS));
+    const early = this.#listedAt + ANNOUNCED_GAP_MS - performance.now();
+    if (announced && early > 0) this.#running = Promise.all([this.#running, sleep(early)]);
     this.#staleAt = Infinity;
     const due = within(RELIST_MS, this.refresh()).then(() => {
       if (this.#due === due) this.#due = undefined;
@@ -84,10 +86,10 @@ export class ToolList {
     const channel = this.#context.channel();
     const before = this.catalog;
     if (!channel || !before) return;
+    this.#listedAt = performance.now();
     const announced = this.#announced;
     this.#announced = false;
     const pages = await this.#read(channel, before);
-    if (!this.#next) this.#running = undefined;
     if (channel !== this.#context.channel()) return;
     if (pages.kind === "items") this.#adopt(before, pages);
     else this.#staleAt = performance.now() + RETRY_MS;
