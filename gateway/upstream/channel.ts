@@ -39,6 +39,8 @@ export class Channel implements CallOwner {
   era: Era = "legacy";
   /** Why it takes no more requests. */
   spent: Failure | undefined;
+  /** When the server was first told the roots. */
+  rootsToldAt: number | undefined;
   readonly calls = new Map<number, Call>();
   readonly transport: Transport;
   readonly #server: UpstreamSettings;

@@ -1,4 +1,5 @@
 /** Opens a channel to a server, finding out which era and which HTTP transport it speaks. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { EMPTY_OBJECT, type RawJson } from "../../sdk/binding/raw-json.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
 import type { Outcome } from "./call.ts";
@@ -17,6 +18,8 @@ const PROBE_MS = 1500;
 const PROBED_START_MS = 15_000;
 /** Some servers hold back the headers of a stream until they have something to say. */
 const STREAM_MS = 500;
+/** How long a server is given to ask for the roots, and then again to apply them. */
+const ROOTS_MS = 400;
 const NOT_STREAMABLE = new Set<number | undefined>([400, 404, 405]);
 
 /** What earlier connections learned of a server, which spares later ones the search. */
@@ -54,6 +57,15 @@ export async function handshake(dialing: Dialing): Promise<Greeted | Failure> {
   return tried;
 }
 
+/**
+ * A server may apply the roots some time after it has asked for them, and no message says when. A call that came
+ * sooner would run under other roots than those that it is bound to.
+ */
+export async function settleRoots(channel: Channel): Promise<void> {
+  await sleep(ROOTS_MS);
+  if (channel.rootsToldAt !== undefined) await sleep(Math.max(0, channel.rootsToldAt + ROOTS_MS - performance.now()));
+}
+
 async function attempt(dialing: Dialing, server: UpstreamSettings, era: Era | undefined): Promise<Attempt> {
   const channel = dialing.open(server);
   const tried = await (era === "legacy" ? expectLegacy(dialing, channel) : probe(dialing, channel, era));
@@ -73,7 +85,7 @@ async function probe(dialing: Dialing, channel: Channel, era: Era | undefined): 
   const reply = await initialize(dialing, channel, isChild ? PROBED_START_MS : START_MS);
   // It speaks both and was only slow to start. `initialize` has now tied this channel to the older era.
   if (reply.kind === "result" && found) return { cause: "the server was slow to start", again: "modern" };
-  if (reply.kind === "result") return legacy(channel, reply.result);
+  if (reply.kind === "result") return legacy(dialing, channel, reply.result);
   const late = await within(PROBE_MS, discovering);
   if (late) return modern(channel, late);
   // Some children exit or hang on a first request that they do not know.
@@ -82,7 +94,7 @@ async function probe(dialing: Dialing, channel: Channel, era: Era | undefined): 
 
 async function expectLegacy(dialing: Dialing, channel: Channel): Promise<Attempt> {
   const reply = await initialize(dialing, channel, START_MS);
-  if (reply.kind === "result") return legacy(channel, reply.result);
+  if (reply.kind === "result") return legacy(dialing, channel, reply.result);
   // It may have been upgraded since it was last seen.
   const refused = reply.kind === "error" || reply.status === 400;
   const found = refused ? await within(PROBE_MS, discover(channel)) : undefined;
@@ -108,12 +120,15 @@ function modern(channel: Channel, greeting: Greeting): Greeted {
   return { channel, greeting };
 }
 
-async function legacy(channel: Channel, result: RawJson): Promise<Attempt> {
+async function legacy({ capabilities }: Dialing, channel: Channel, result: RawJson): Promise<Attempt> {
   const version = LEGACY_VERSIONS.find((known) => known === result.get("protocolVersion")?.asString());
   if (version === undefined) return { cause: "the server speaks no protocol revision that the gateway knows" };
   channel.transport.agree?.(version);
+  const listen = (): Promise<unknown> => within(STREAM_MS, Promise.resolve(channel.transport.listen?.()));
+  // A server that asks for the roots the moment it is initialized drops its question if no stream is open yet.
+  if (capabilities.get("roots")) await listen();
   await within(PROBED_START_MS, channel.notify("notifications/initialized"));
-  if (channel.transport.listen) await within(STREAM_MS, channel.transport.listen());
+  await listen();
   return { channel, greeting: greetingOf("legacy", version, result) };
 }
 

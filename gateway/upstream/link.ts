@@ -5,7 +5,7 @@ import { Audience } from "./audience.ts";
 import type { Catalog } from "./catalog.ts";
 import { Channel, type ChannelContext } from "./channel.ts";
 import type { Client, Exchange, Reply } from "./exchange.ts";
-import { handshake, type Traits } from "./handshake.ts";
+import { handshake, settleRoots, type Traits } from "./handshake.ts";
 import { Health, QUICK_TRY_MS } from "./health.ts";
 import type { Credentials } from "./oauth/credentials.ts";
 import type { Place } from "./place.ts";
@@ -214,6 +214,7 @@ export class Link {
     this.router.forgetTasks();
     await this.audience.moveTo(channel, greeting);
     const cause = await this.tools.load(channel, greeting);
+    if (this.place.roots && greeting.era === "legacy") await settleRoots(channel);
     if (cause === undefined) return channel;
     const failure = channel.spent ?? { cause };
     void channel.close();

@@ -75,8 +75,9 @@ export class Router {
     if (method === "ping") return EMPTY_RESULT;
     if (method === "roots/list") {
       // Only the roots that are bound into the calls' context may ever reach the server.
-      if (this.#roots) return { kind: "result", result: RawJson.of({ roots: this.#roots }) };
-      return errorAnswer(ERROR.methodNotFound, "Roots are not forwarded to this server.");
+      if (!this.#roots) return errorAnswer(ERROR.methodNotFound, "Roots are not forwarded to this server.");
+      incoming.channel.rootsToldAt ??= performance.now();
+      return { kind: "result", result: RawJson.of({ roots: this.#roots }) };
     }
     const recipients = this.#recipients(incoming);
     const recipient = recipients?.find(({ onRequest }) => onRequest);

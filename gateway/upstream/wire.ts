@@ -1,4 +1,5 @@
 /** The protocol's fixed words, for both sides of the gateway. */
+import { createRequire } from "node:module";
 
 export type Era = "modern" | "legacy";
 
@@ -54,4 +55,6 @@ export function reachesLevel(level: string | undefined, least: string | undefine
   return least === undefined || LOG_LEVELS.indexOf(level ?? "") >= LOG_LEVELS.indexOf(least);
 }
 
-export const CLIENT_INFO = { name: "onceover", version: "0.1.0" } as const;
+const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };
+
+export const CLIENT_INFO = { name: "onceover", version } as const;

@@ -41,7 +41,7 @@ export function configure(config, { limits, ...deps } = {}) {
     status: () => upstreams.status("acme")[0],
     call: (name, args = {}, { client, ...more } = {}) =>
       connection(client).request({ method: "tools/call", params: { name, arguments: args }, ...more }),
-    listen(client, onRequest) {
+    listen: (client, onRequest) => {
       const heard = [];
       const onNotification = (method, params) => heard.push({ method, params: params?.rounded() });
       const listening = upstreams.listen(server.name, clientOf(client), { onNotification, onRequest });

@@ -9,7 +9,10 @@ import { RawJson } from "../../sdk/binding/raw-json.ts";
 
 const check = (...parts) => fc.assert(fc.property(...parts), { seed: 20_260_728, numRuns: 500 });
 const anyText = fc.string({
-  unit: fc.oneof(fc.constantFrom(...'"\\{}[] é😀'), fc.string({ unit: "binary", minLength: 1, maxLength: 1 })),
+  unit: fc.oneof(
+    fc.constantFrom(...Array.from('"\\{}[] é😀')),
+    fc.string({ unit: "binary", minLength: 1, maxLength: 1 }),
+  ),
   maxLength: 20,
 });
 const texts = fc.array(anyText.map((text) => JSON.stringify(text)));

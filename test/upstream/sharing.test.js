@@ -58,6 +58,12 @@ describe("who shares a connection", () => {
     ).toEqual([0, 0, 1, 2]);
   });
 
+  test("the first call waits for a server that applies its roots a moment after asking", async () => {
+    const { call } = await connect({ url, forwardRoots: true });
+    const roots = [{ uri: "file:///a" }];
+    expect(textOf(await call("roots", {}, { client: { roots } }))).toBe(JSON.stringify(roots));
+  });
+
   test("roots reach the server only when they are forwarded, each set on its own connection", async () => {
     const client = (uri) => ({ capabilities: { sampling: {}, roots: { listChanged: true } }, roots: [{ uri }] });
     const ask = async ({ call }, uri) => textOf(await call("ask", { method: "roots/list" }, { client: client(uri) }));

@@ -30,6 +30,7 @@ export class StreamableHttpTransport implements Transport {
   /** A legacy session's id and version. */
   readonly #session: { "mcp-session-id"?: string; "mcp-protocol-version"?: string } = {};
   #relisten: NodeJS.Timeout | undefined;
+  #listening = false;
   #closed = false;
 
   constructor(origin: HttpOrigin, context: TransportContext) {
@@ -68,6 +69,8 @@ export class StreamableHttpTransport implements Transport {
   }
 
   listen(): Promise<void> {
+    if (this.#listening) return Promise.resolve();
+    this.#listening = true;
     return new Promise((resolve) => this.#listen(resolve, 0, undefined));
   }
 
@@ -142,8 +145,9 @@ export class StreamableHttpTransport implements Transport {
       path: this.#origin.path,
       headers: this.#streamHeaders(lastEventId),
       onHeaders: (_status, _headers, isStream) => {
+        if (!isStream) return;
         onTried();
-        if (isStream && failures > 0) events.gap();
+        if (failures > 0) events.gap();
       },
       onEvent: ({ event, data }) => this.#readEvent(event, data, undefined),
       onEnd: ({ status, failure, events: stream }) => {
@@ -151,8 +155,10 @@ export class StreamableHttpTransport implements Transport {
         if (this.#closed) return;
         if (failure?.unreachable) return events.spent(failure);
         // At the first try, these only mean that the server has no such stream.
-        if (status === 400 || status === 404) return failures > 0 ? events.spent(forgotten(status)) : undefined;
-        if (status === 405 || (isSuccess(status) && !stream)) return;
+        const unknown = status === 400 || status === 404;
+        if (unknown && failures > 0) return events.spent(forgotten(status));
+        this.#listening = !unknown && status !== 405 && !(isSuccess(status) && !stream);
+        if (!this.#listening) return;
         const run = performance.now() - startedAt > STEADY_MS ? 1 : failures + 1;
         // Resuming after an oversized event would only fetch it again.
         const resumeAt = failure?.overLimit ? undefined : (stream?.lastEventId ?? lastEventId);

@@ -10,7 +10,7 @@ export interface Transport {
   send(outgoing: Outgoing): Release | undefined;
   /** Says which legacy revision `initialize` agreed on. */
   agree?(version: string): void;
-  /** Opens the stream for messages outside any request, where the transport has a separate one. */
+  /** Opens the stream for messages outside any request, where the transport has a separate one and it is not open. */
   listen?(): Promise<void>;
   close(): Promise<void>;
 }

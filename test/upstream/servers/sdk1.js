@@ -15,6 +15,12 @@ function build() {
   const instance = randomUUID();
   const subscriptions = [];
   const waiting = [];
+  let roots;
+  // As the filesystem server does: it asks at the start, and takes a moment over the answer.
+  server.oninitialized = () => {
+    if (!server.getClientCapabilities().roots) return;
+    void server.listRoots().then((answer) => setTimeout(() => (roots = answer.roots), 100));
+  };
   const told = (asking) => asking.then(JSON.stringify, (error) => error.message);
   const ask = (send, { method = "elicitation/create", task }) => {
     const _meta = task && { "io.modelcontextprotocol/related-task": { taskId: task } };
@@ -23,6 +29,7 @@ function build() {
   const tools = {
     instance: () => instance,
     pid: () => process.pid,
+    roots: () => JSON.stringify(roots),
     capabilities: () => JSON.stringify(server.getClientCapabilities()),
     subscriptions: () => subscriptions.join(),
     ask: (args, extra) => ask(extra.sendRequest, args),
