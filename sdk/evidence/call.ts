@@ -1,4 +1,4 @@
-import type { Sha256 } from "../binding/canonical.ts";
+import { digestOf, type Sha256 } from "../binding/canonical.ts";
 import { contextDigest, DIGEST_NAMES, intentDigest, schemaDigest, serverDigest } from "../binding/digests.ts";
 import type { Digests } from "../binding/digests.ts";
 import { isJsonObject, type Json } from "../binding/json.ts";
@@ -44,6 +44,12 @@ export function digestsOfCall(call: CallToDigest, sha256: Sha256): Digests {
     server: serverDigest(text(call.server, "server"), call.origin ?? null, sha256),
     context: digestContext(call.context, sha256),
   };
+}
+
+/** A further round's `inputs_digest`, over the `inputResponses` and `requestState` that go to the server. */
+export function inputsDigest(inputResponses: Json | undefined, requestState: Json | undefined, sha256: Sha256): string {
+  const inputs = { kind: "inputs", input_responses: inputResponses ?? null, request_state: requestState ?? null };
+  return digestOf(inputs, sha256);
 }
 
 /** What is known of an expected call, ready to be compared with many certificates. */

@@ -7,6 +7,9 @@ import { z } from "zod";
 export const CANON = "jcs-1";
 export const SIGNATURE_PREFIX = "ed25519-";
 
+/** Where in a call's `_meta` the gateway puts the ALLOW certificate for a server with `attachCertificate`. */
+export const CERTIFICATE_META_KEY = "onceover/certificate";
+
 /** The text that is signed. The prefix keeps a certificate's signature from passing as any other kind. */
 export function signedText(contentHash: string): string {
   return `onceover-certificate-v1\n${contentHash}`;

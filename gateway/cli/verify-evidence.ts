@@ -1,0 +1,61 @@
+#!/usr/bin/env node
+/** The `verify-evidence` command. It uses no network, no database and no config. */
+import { createRequire } from "node:module";
+import { Command, CommanderError } from "commander";
+import { codeOf, messageOf } from "../../sdk/errors.ts";
+import { jsonOption } from "./options.ts";
+import { colour, print, printable, printableLines, printJson } from "./terminal.ts";
+import { checkFile, type CheckOptions } from "./verify/check-file.ts";
+import { describeBundle } from "./verify/describe-bundle.ts";
+import { describeCertificate } from "./verify/describe-certificate.ts";
+
+const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };
+const wantsJson = process.argv.includes("--json");
+
+const program = new Command("verify-evidence")
+  .description("Checks one Onceover certificate, or a tenant's whole log, offline.")
+  .argument("<file>", "a certificate, a certificate with its proof, or a bundle; - for standard input")
+  .requiredOption("--keys <file>", "the JWKS that you trust, from `onceover keys export`")
+  .option("--tenant <id>", "the tenant that the evidence must belong to")
+  .option("--call <file>", 'the call that it must be about: {"tool": ..., "arguments": ...}')
+  .option("--since <file>", "for a bundle: an earlier checkpoint, from which the log must have only grown")
+  .option("--max-age <duration>", "for a certificate: how old it may be, such as 15m")
+  .addOption(jsonOption())
+  .addHelpText("after", "\nExit status: 0 valid, 1 not valid, 2 wrong usage or a file that cannot be read.")
+  .version(version)
+  .exitOverride()
+  .showHelpAfterError(wantsJson ? false : "Add --help to see the usage.")
+  .configureOutput({ outputError: (text, write) => (wantsJson ? undefined : write(printableLines(text))) })
+  .action(verify);
+
+// A reader such as `head` may leave early.
+process.stdout.on("error", (error) => {
+  if (codeOf(error) !== "EPIPE") throw error;
+});
+
+try {
+  await program.parseAsync();
+} catch (error) {
+  const isUsage = error instanceof CommanderError;
+  process.exitCode = isUsage && error.exitCode === 0 ? 0 : 2;
+  const message = messageOf(error).replace(/^error: /, "");
+  if (wantsJson && process.exitCode !== 0) {
+    printJson({ error: { code: isUsage ? "wrong_usage" : (codeOf(error) ?? "internal_error"), message } });
+  } else if (!isUsage) {
+    process.stderr.write(`${colour("red", "error:", process.stderr)} ${printable(message)}\n`);
+  }
+}
+
+async function verify(file: string, options: CheckOptions): Promise<void> {
+  const verdict = await checkFile(file, options);
+  process.exitCode = verdict.valid ? 0 : 1;
+  if (wantsJson) return printJson(verdict);
+  if (!verdict.valid) {
+    print(`${colour("red", "NOT VALID")}: ${verdict.reason}`);
+    return print(printable(`${verdict.line === undefined ? "" : `line ${verdict.line}: `}${verdict.detail}`));
+  }
+  const [headline = "", ...lines] =
+    "content" in verdict ? describeCertificate(verdict, options) : describeBundle(verdict, options);
+  print(`${colour("green", "VALID")}: ${printable(headline)}`);
+  for (const line of lines) print(printable(line));
+}

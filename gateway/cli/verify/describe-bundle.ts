@@ -1,0 +1,67 @@
+import type { ExecutionLine } from "../../../sdk/evidence/bundle/execution-audit.ts";
+import type { Listing } from "../../../sdk/evidence/bundle/listing.ts";
+import type { ValidBundle } from "../../../sdk/evidence/bundle/verify-bundle.ts";
+import type { CheckOptions } from "./check-file.ts";
+import { section } from "./describe-certificate.ts";
+import { statementOf } from "./statement.ts";
+
+const SHOWN = 20;
+
+/** A headline, then the lines below it. None is escaped yet. */
+export function describeBundle(bundle: ValidBundle, options: CheckOptions): string[] {
+  const { size, setAside, continues, call } = bundle;
+  const but = setAside.count > 0 ? `, of which a revoked key signed ${setAside.count} that cannot be believed` : "";
+  return [
+    `the log of tenant ${JSON.stringify(bundle.tenantId)}, ${size} certificate${size === 1 ? "" : "s"}${but}`,
+    "",
+    `  log      ${bundle.origin}`,
+    `  root     ${bundle.root}`,
+    `  allowed  ${bundle.allowed} (${bundle.approved} under an approval)`,
+    `  blocked  ${bundle.blocked}`,
+    ...(call
+      ? listed(
+          `The call in ${options.call} was allowed ${call.executions === 1 ? "once" : `${call.executions} times`}. Its certificates`,
+          call.certificates,
+          ({ line, content }) => `line ${line}: ${statementOf(content)}`,
+        )
+      : []),
+    ...listed("Still open, with no outcome yet", bundle.open, execution),
+    ...listed("Outcome unknown, and not resolved", bundle.unknown, execution),
+    ...listed(
+      "A late answer contradicts a person's resolution",
+      bundle.contradictions,
+      (found) => `${execution(found)} was resolved as ${found.resolved}, and its answer shows ${found.answered}`,
+    ),
+    ...listed(
+      "Set aside: signed by a revoked key beyond its last trusted checkpoint",
+      setAside,
+      ({ line, keyId }) => `line ${line}: key ${keyId}`,
+    ),
+    ...listed("Allowed under an approval that only a revoked key vouches for", bundle.unproven, execution),
+    ...section(setAside.count > 0 ? "Apart from those, this proves" : "This proves", [
+      "Every certificate is signed by one of your keys, and none was removed, added, moved or edited.",
+      "No approval was spent twice, and no execution has two outcomes.",
+      "Each call allowed under an approval is the one that enough distinct people approved, in time.",
+      options.since !== undefined && `The log has only grown since the checkpoint in ${options.since}.`,
+    ]),
+    ...section("It does not prove", [
+      options.since === undefined
+        ? "That this is the newest log, and not an older one: add --since with a checkpoint that you kept."
+        : "That nothing was added after this bundle's checkpoint.",
+      continues
+        ? `Anything from before a restore. This log follows ${continues.previous.origin}, which had reached ` +
+          `${continues.previous.size} certificates; the backup held ${continues.restored.size} of ${continues.restored.origin}.`
+        : false,
+      "That no call went around the gateway, or that a signing key was never stolen.",
+    ]),
+  ];
+}
+
+function execution({ executionId, line }: ExecutionLine): string {
+  return `line ${line}: execution ${executionId}`;
+}
+
+function listed<Item>(title: string, { count, items }: Listing<Item>, describe: (item: Item) => string): string[] {
+  const more = count > SHOWN && `and ${count - SHOWN} more (--json lists up to 1,000)`;
+  return section(`${title} (${count})`, [...items.slice(0, SHOWN).map(describe), more]);
+}

@@ -1,0 +1,38 @@
+import { ConfigError } from "../errors.ts";
+import { portable } from "../evidence/primitives.ts";
+import { TrustedKeys } from "../evidence/trusted-keys.ts";
+import { checkCall, type Admission, type GuardOptions } from "./check-call.ts";
+import { protect, type SdkServer } from "./protect.ts";
+import { usedInMemory } from "./used-certificates.ts";
+
+export interface Guard {
+  /** Makes a server of the official SDK refuse every `tools/call` that fails `check`. Call it before `connect`. */
+  protect<Server extends SdkServer>(server: Server): Server;
+  /**
+   * Judges one JSON-RPC `tools/call` request, and uses up its certificate. Pass the request's text where you have it:
+   * a parsed request has lost the digits of any number that a double cannot hold, and is then refused.
+   */
+  check(request: unknown): Promise<Admission>;
+}
+
+/** Make one guard for the process, and not one for each request: it is the guard that remembers used certificates. */
+export function requireCertificate(options: GuardOptions): Guard {
+  const { keys, server, clockToleranceMs = 0, used = usedInMemory() } = options;
+  if (typeof server !== "string" || server === "") {
+    throw new ConfigError('server must be this server\'s identity at the gateway, such as "mcp://mail"');
+  }
+  if (!(Number.isFinite(clockToleranceMs) && clockToleranceMs >= 0)) {
+    throw new ConfigError("clockToleranceMs must be 0 or more");
+  }
+  if (typeof keys !== "function" && new TrustedKeys(keys, portable).all().length === 0) {
+    throw new ConfigError("the JWKS holds no usable Ed25519 key", "invalid_keys");
+  }
+  const check = (request: unknown) => checkCall(request, options, used);
+  return {
+    check,
+    protect(target) {
+      protect(target, check);
+      return target;
+    },
+  };
+}

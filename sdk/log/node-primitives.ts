@@ -1,0 +1,26 @@
+import { createPublicKey, hash, verify } from "node:crypto";
+import { toBase64Url } from "../evidence/encoding.ts";
+import { isSoundKey, portable, type Primitives, type SignatureCheck } from "../evidence/primitives.ts";
+
+/** The verdicts of `portable` at the speed of OpenSSL, with signatures checked on Node's thread pool. */
+export const nodePrimitives: Primitives = {
+  hash: (data) => hash("sha256", data, "buffer"),
+  sha256: (text) => hash("sha256", text, "hex"),
+  verifierFor,
+};
+
+/**
+ * For a sound key, OpenSSL's equation is the stricter one: it leaves out the cofactor, and takes only a canonical R
+ * and S. So its "yes" is final, and only its rare "no" is put to the portable verifier.
+ */
+function verifierFor(publicKey: Uint8Array): SignatureCheck {
+  if (!isSoundKey(publicKey)) return () => false;
+  const key = createPublicKey({ format: "jwk", key: { kty: "OKP", crv: "Ed25519", x: toBase64Url(publicKey) } });
+  const reference = portable.verifierFor(publicKey);
+  return (message, signature) =>
+    new Promise((resolve) => {
+      verify(null, message, key, signature, (error, valid) =>
+        resolve((!error && valid) || reference(message, signature)),
+      );
+    });
+}
