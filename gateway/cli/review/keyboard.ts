@@ -14,7 +14,7 @@ export class Keyboard {
   #presses = 0;
 
   /** Fires on Ctrl-C, Ctrl-D, one of `quitKeys`, or the terminal's end. */
-  readonly left = this.#left.signal;
+  readonly left: AbortSignal = this.#left.signal;
 
   constructor(quitKeys: readonly string[] = []) {
     this.#quitKeys = [CTRL_C, CTRL_D, ...quitKeys];

@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { existsSync, mkdirSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { Worker } from "node:worker_threads";
 import { messageOf, StoreUnavailable } from "../../errors.ts";
@@ -10,7 +10,6 @@ import { WorkerSocket } from "./worker-socket.ts";
 
 /** Starts PostgreSQL, compiled to WebAssembly, in a thread of its own: a query would block the event loop. */
 export async function embeddedEndpoint(dataDir: string, log: Log): Promise<Endpoint> {
-  mkdirSync(dataDir, { recursive: true, mode: 0o700 });
   const unlock = await lockDataDir(dataDir);
   const folder = join(dataDir, "database");
   if (!existsSync(folder)) log.info({ dataDir }, "creating the embedded database; this takes a few seconds, once");

@@ -1,6 +1,6 @@
 import { PGlite } from "@electric-sql/pglite";
 import { NodeFS } from "@electric-sql/pglite/nodefs";
-import { closeSync, existsSync, fsyncSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
+import { closeSync, existsSync, fsyncSync, mkdirSync, openSync, readdirSync, renameSync, rmSync } from "node:fs";
 import { dirname, join } from "node:path";
 
 /** The part of Emscripten's file system that is patched. PGlite's version is pinned because of it. */
@@ -43,6 +43,8 @@ function syncPath(path: string): void {
 async function create(folder: string): Promise<void> {
   const draft = `${folder}.draft`;
   rmSync(draft, { recursive: true, force: true });
+  // The data folder itself may have been there before, and be open to others.
+  mkdirSync(draft, { mode: 0o700 });
   await (await PGlite.create(draft)).close();
   for (const entry of readdirSync(draft, { recursive: true, encoding: "utf8" })) syncPath(join(draft, entry));
   syncPath(draft);

@@ -1,6 +1,6 @@
-import { closeSync, ftruncateSync, openSync, readFileSync, writeSync } from "node:fs";
+import { closeSync, ftruncateSync, mkdirSync, openSync, readFileSync, writeSync } from "node:fs";
 import { join } from "node:path";
-import { ConfigError } from "../../errors.ts";
+import { ConfigError, messageOf } from "../../errors.ts";
 
 /**
  * PGlite lets two processes open one folder, and then loses rows. The system holds this lock, and drops it however
@@ -9,7 +9,13 @@ import { ConfigError } from "../../errors.ts";
 export async function lockDataDir(dataDir: string): Promise<() => void> {
   const { tryLock } = await import("fs-native-extensions");
   const file = join(dataDir, "lock");
-  const descriptor = openSync(file, "a+", 0o600);
+  let descriptor: number;
+  try {
+    mkdirSync(dataDir, { recursive: true, mode: 0o700 });
+    descriptor = openSync(file, "a+", 0o600);
+  } catch (error) {
+    throw new ConfigError(`dataDir must be a folder that this user can write to: ${messageOf(error)}`);
+  }
   // A byte far past the text, which Windows would otherwise keep others from reading.
   if (!tryLock(descriptor, 1024, 1)) {
     closeSync(descriptor);
