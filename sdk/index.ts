@@ -15,5 +15,4 @@ export type { Outcome, Resolution } from "./evidence/certificate.ts";
 export type { ReasonCode } from "./evidence/reason-codes.ts";
 export type { Log } from "./logger.ts";
 export type { Rule } from "./policy/rules.ts";
-export type { ApprovalStatus } from "./store/rows.ts";
 export * from "./verify.ts";

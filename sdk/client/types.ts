@@ -3,10 +3,12 @@ import type { Certificate, Outcome, Resolution } from "../evidence/certificate.t
 import type { ReasonCode } from "../evidence/reason-codes.ts";
 import type { Log } from "../logger.ts";
 import type { Rule } from "../policy/rules.ts";
-import type { ApprovalStatus } from "../store/rows.ts";
 
 /** A span of time such as `500ms`, `25s` or `1h30m`. */
 export type Duration = string;
+
+/** Spelt out here because the store's types need Node's, which a user of the package may not have. */
+export type ApprovalStatus = "pending" | "approved" | "consumed" | "denied" | "revoked" | "expired";
 
 export interface ExternalServer {
   readonly type?: "external";
