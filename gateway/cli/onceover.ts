@@ -8,7 +8,9 @@ import { addCertificate } from "./commands/certificate.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addExecutions } from "./commands/executions.ts";
 import { addInit } from "./commands/init.ts";
+import { addMigrate } from "./commands/migrate.ts";
 import { addPolicy } from "./commands/policy.ts";
+import { addServe } from "./commands/serve.ts";
 import { addServers } from "./commands/servers.ts";
 import { colour, printableLines, printJson } from "./terminal.ts";
 
@@ -17,11 +19,13 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   // One per line.
   addDemo,
   addInit,
+  addServe,
   addApprovals,
   addExecutions,
   addCertificate,
   addServers,
   addPolicy,
+  addMigrate,
 ];
 
 const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };

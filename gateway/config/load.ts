@@ -90,11 +90,24 @@ function settingsOf(config: Record<string, unknown>, file: string, problems: Pro
   );
   if (!top || !policy) return undefined;
 
-  const { listen, database, lease, resumeTool, logLevel, limits } = top;
+  const { listen, database, lease, drain, retention, resumeTool, logLevel, limits } = top;
   const publicUrl = top.publicUrl && new URL(top.publicUrl).href.replace(/\/+$/, "");
   const dataDir = resolve(folder, top.dataDir);
   const keyDir = top.keyDir === undefined ? join(dataDir, "keys") : resolve(folder, top.keyDir);
-  const general = { file, listen, publicUrl, database, dataDir, keyDir, lease, resumeTool, logLevel, limits };
+  const general = {
+    file,
+    listen,
+    publicUrl,
+    database,
+    dataDir,
+    keyDir,
+    lease,
+    drain,
+    retention,
+    resumeTool,
+    logLevel,
+    limits,
+  };
   return frozen({ ...general, agents, approvers, tenants, servers, policy });
 }
 

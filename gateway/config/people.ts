@@ -2,7 +2,7 @@
 import { sha256 } from "../../sdk/keys/sha256.ts";
 import { parseAt, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { agent, approver } from "./schema.ts";
-import type { AgentSettings, ApproverSettings } from "./settings.ts";
+import type { AgentSettings, ApproverSettings, Settings } from "./settings.ts";
 import { label } from "./values.ts";
 
 export interface People {
@@ -63,4 +63,10 @@ export function readPeople(
     }
   }
   return people;
+}
+
+/** Whether an agent that signed in earlier would still be let in, as who it was. */
+export function isStillKnown({ agents }: Pick<Settings, "agents">, agent: AgentSettings): boolean {
+  const current = agents.get(agent.name);
+  return current?.tokenSha256 === agent.tokenSha256 && current.tenant === agent.tenant;
 }

@@ -65,6 +65,12 @@ export const topLevel = z.strictObject({
   lease: durationBetween("1s", "24h")
     .prefault("30s")
     .describe("The silence after which a gateway's running calls become OUTCOME_UNKNOWN."),
+  drain: durationBetween("0s", "1h")
+    .prefault("25s")
+    .describe("How long a gateway that is told to stop waits for the calls that are running."),
+  retention: durationBetween("0s", "3650d")
+    .prefault("30d")
+    .describe("How long arguments and results are kept once their approval or execution has ended."),
   resumeTool: z.boolean().default(true).describe("Whether agents are offered the onceover__resume tool."),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("How much is logged."),
   limits: limits.prefault({}).describe("Past a limit, the refusal is immediate."),

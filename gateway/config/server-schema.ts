@@ -41,6 +41,10 @@ const relayed = {
     .boolean()
     .optional()
     .describe("Whether the server is told a client's roots. Default: only under isolation agent or session."),
+  attachCertificate: z
+    .boolean()
+    .default(false)
+    .describe("Whether each call carries its ALLOW certificate, for a server that uses requireCertificate."),
 };
 
 export const stdioServer = z.strictObject({

@@ -47,6 +47,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     ...common(server),
     isolation: server.isolation,
     forwardRoots: server.forwardRoots ?? (server.isolation === "agent" || server.isolation === "session"),
+    attachCertificate: server.attachCertificate,
   });
 
   if (type === "external") {

@@ -13,6 +13,9 @@ export interface Settings {
   readonly dataDir: string;
   readonly keyDir: string;
   readonly lease: number;
+  /** How long a stopping gateway waits for the calls that are running. */
+  readonly drain: number;
+  readonly retention: number;
   readonly resumeTool: boolean;
   readonly logLevel: "debug" | "info" | "warn" | "error" | "silent";
   readonly limits: Limits;
@@ -68,6 +71,8 @@ interface RelayedServer extends AnyServer {
   readonly isolation: "auto" | "tenant" | "agent" | "session";
   /** Whether the server is told a client's roots. On by default only under `isolation: agent` or `session`. */
   readonly forwardRoots: boolean;
+  /** Whether each call carries its ALLOW certificate. */
+  readonly attachCertificate: boolean;
 }
 
 export interface StdioServer extends RelayedServer {

@@ -29,6 +29,8 @@ export interface Authority {
   readonly adopted: Map<string, string>;
   /** Outcomes that are not committed yet. */
   readonly recording: Set<Promise<unknown>>;
+  /** Set when the process is about to stop: calls no longer wait for a person. */
+  draining: boolean;
   /** Fires when the authority closes. */
   readonly closed: AbortSignal;
   close(): Promise<void>;

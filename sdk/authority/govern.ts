@@ -30,6 +30,8 @@ export interface Governing {
   readonly waitCertified?: boolean | undefined;
   /** Binds the call afresh just before an approval is spent, since the tool or server may have changed meanwhile. */
   readonly rebind?: () => Promise<Call | Reason>;
+  /** The call was bound to the last that was known of a server that is down, so even an allowed one is bound afresh. */
+  readonly stale?: boolean;
 }
 
 /** A transition that loses a race is followed by another look. So many losses in a row mean that something is wrong. */
@@ -72,7 +74,7 @@ class Passage {
 
   /** A call that a rule allows goes straight to the commit, whose guards know all that a read could have told. */
   async tryAtOnce(): Promise<Decision | undefined> {
-    if (this.#named) return undefined;
+    if (this.#named || this.#options.stale) return undefined;
     const verdict = this.#verdict();
     return verdict.action === "allow" ? this.#allow(verdict) : undefined;
   }
@@ -125,16 +127,17 @@ class Passage {
       case "spend":
         return this.#spend(step.approval, step.permit);
       case "start":
-        return this.#options.signal?.aborted ? this.block([why.AWAITING], { pending: true }) : this.#allow(step.permit);
+        return this.#start(step.permit);
     }
   }
 
   async #wait({ id, version }: NonNullable<Standing["approval"]>): Promise<Decision | undefined> {
     const { signal, onWait } = this.#options;
     const left = this.#holdEnds - performance.now();
-    if (left <= 0 || signal?.aborted) return this.#leaveWaiting();
+    if (left <= 0 || signal?.aborted || this.#authority.draining) return this.#leaveWaiting();
     this.#follow(id);
     this.#losses = 0;
+    this.#rebound = false;
     onWait?.(id);
     await this.#authority.store.approvals.changed(id, version, Math.ceil(left), signal);
     await certifyPolicy(this.#authority, this.#call.caller.tenantId);
@@ -142,19 +145,10 @@ class Passage {
   }
 
   async #spend(approval: NonNullable<Standing["approval"]>, permit: Permit): Promise<Decision | undefined> {
-    const { rebind, signal } = this.#options;
-    if (signal?.aborted) return this.#leaveWaiting();
+    if (this.#options.signal?.aborted) return this.#leaveWaiting();
     this.#follow(approval.id);
-
-    if (rebind && !this.#rebound) {
-      this.#rebound = true;
-      const digest = this.#policy?.digest;
-      const fresh = await rebind();
-      if ("code" in fresh) return this.block([fresh]);
-      const changed = fresh.columns.call_key !== this.#call.columns.call_key;
-      this.#call = fresh;
-      if (changed || signal?.aborted || digest !== this.#authority.rulebook.policy.digest) return undefined;
-    }
+    const refreshed = await this.#refresh();
+    if (refreshed !== "unchanged") return refreshed;
 
     const grant = openGrant(this.#authority, approval, this.#call);
     if (!grant) {
@@ -166,8 +160,26 @@ class Passage {
     // It can never be spent as it is, and while it stays open nobody can be asked again.
     await withdraw(this.#authority, approval, permit.rule);
     this.#named = undefined;
-    this.#rebound = false;
     return undefined;
+  }
+
+  async #start(permit: Permit): Promise<Decision | undefined> {
+    if (this.#named && this.#options.signal?.aborted) return this.#leaveWaiting();
+    const refreshed = await this.#refresh();
+    return refreshed === "unchanged" ? this.#allow(permit) : refreshed;
+  }
+
+  /** Binds the call afresh, once. Undefined means that the call, the caller or the policy has changed: look again. */
+  async #refresh(): Promise<"unchanged" | Stopped | undefined> {
+    const { rebind, signal } = this.#options;
+    if (!rebind || this.#rebound) return "unchanged";
+    this.#rebound = true;
+    const { rulebook } = this.#authority;
+    const fresh = await rebind();
+    if ("code" in fresh) return this.block([fresh]);
+    const same = fresh.columns.call_key === this.#call.columns.call_key;
+    this.#call = fresh;
+    return same && !signal?.aborted && rulebook === this.#authority.rulebook ? "unchanged" : undefined;
   }
 
   /** From here on the caller shares this approval's fate, whoever gets to spend it. */

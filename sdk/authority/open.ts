@@ -37,6 +37,7 @@ export async function openAuthority(options: AuthorityOptions): Promise<Authorit
       rulebook,
       adopted: new Map(),
       recording: new Set(),
+      draining: false,
       closed: stop.signal,
       close: () => (closing ??= close()),
     };

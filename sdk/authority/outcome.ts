@@ -97,7 +97,7 @@ async function commit(
   const row = { id, outcome, result, undelivered: owed, version, content_hash, body };
   if (!(await authority.store.ends.commit(row))) return false;
   authority.store.executions.wake(id);
-  if (outcome === "OUTCOME_UNKNOWN") {
+  if (outcome === "OUTCOME_UNKNOWN" && !execution.repeatable) {
     authority.log.warn({ executionId: id, tenant, server, tool }, "a call may or may not have run");
   }
   return true;

@@ -4,7 +4,7 @@ import type { Authority } from "./authority.ts";
 import type { Report } from "./ending.ts";
 import { recordOutcome, type Recorded } from "./outcome.ts";
 import { findExecution } from "./resolve.ts";
-import { within } from "./within.ts";
+import { within } from "../within.ts";
 
 /** How long a caller is kept waiting for an outcome's commit. The attempts go on after it. */
 export const COMMIT_PATIENCE = 10_000;

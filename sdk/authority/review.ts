@@ -55,7 +55,7 @@ export async function awaitApproval(
   for (const ends = performance.now() + wait; ;) {
     const approval = await findApproval(authority, scope, id);
     const left = Math.ceil(ends - performance.now());
-    if (approval.status !== "pending" || left <= 0 || signal?.aborted) return approval;
+    if (approval.status !== "pending" || left <= 0 || signal?.aborted || authority.draining) return approval;
     await authority.store.approvals.changed(id, approval.version, left, signal);
   }
 }

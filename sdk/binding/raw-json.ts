@@ -39,6 +39,11 @@ export class RawJson {
     return new RawJson(text.trim());
   }
 
+  /** For text that this process has already read as JSON. It is not checked again. */
+  static trusted(text: string): RawJson {
+    return new RawJson(text.trim());
+  }
+
   static of(value: Writable): RawJson {
     return value instanceof RawJson ? value : new RawJson(writeJson(value));
   }

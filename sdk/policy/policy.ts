@@ -16,6 +16,8 @@ export interface Policy {
   readonly ruleCount: number;
   decide(question: Question): Verdict;
   explain(question: Question): Explanation;
+  /** Whether some call of this tool, with some arguments, could be left to a person. */
+  mayAsk(question: Question): boolean;
 }
 
 export interface Explanation {
@@ -106,12 +108,23 @@ export function compilePolicy(input: { rules?: unknown; default?: unknown }, sha
     return { tried: [...tried, { rule: verdict.rule, matched: verdict.action !== "error", why }], verdict };
   }
 
+  function mayAsk(question: Question): boolean {
+    for (const rule of shortlistFor(question).rules) {
+      if (rule.agents?.includes(question.agent) === false || rule.tenants?.includes(question.tenant) === false)
+        continue;
+      if (rule.action === "approve") return true;
+      if (!rule.condition) return false;
+    }
+    return fallback === "approve";
+  }
+
   return {
     digest: `sha256:${sha256(text)}`,
     text,
     ruleCount: rules.length,
     decide: (question) => walk(question),
     explain,
+    mayAsk,
   };
 }
 

@@ -5,7 +5,7 @@ import { INSERT_CERTIFICATE, type CertificateColumns } from "./rows.ts";
 export interface Interim {
   readonly id: string;
   readonly round: number;
-  readonly interim: Uint8Array;
+  readonly interim: Uint8Array | null;
   /** Null hands the execution to no gateway: any of them may run its next round. */
   readonly gatewayId: string | null;
   readonly deadline: Date;

@@ -13,7 +13,7 @@ const statement = {
         where request is not null and expires_at < now() - $1 * interval '1 millisecond'
           and not exists (
             select from onceover.executions e where e.approval_id = a.id
-              and (e.outcome = 'DISPATCHED' or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null)))
+              and (e.outcome = 'DISPATCHED' or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable)))
         limit ${BATCH} for update skip locked))
       returning 1
     ),

@@ -23,7 +23,7 @@ export async function readExecution(database: Database, id: string): Promise<Exe
 
 export interface ExecutionFilter {
   readonly outcome?: ExecutionRow["outcome"] | undefined;
-  /** Only unknown outcomes that nobody has resolved. */
+  /** Only unknown outcomes that fence their call until somebody resolves them. */
   readonly unresolved?: boolean | undefined;
 }
 
@@ -37,7 +37,7 @@ export async function listExecutions(
   const rows = await database.query<ExecutionRecord>(
     `select ${EXECUTION_COLUMNS}, null as interim, null as result, ${CERTIFICATES} from onceover.executions
     where tenant_id = $1 and ($2::text is null or principal_id = $2) and id < $3
-      and ($5::text is null or outcome = $5) and (not $6 or (outcome = 'OUTCOME_UNKNOWN' and resolution is null))
+      and ($5::text is null or outcome = $5) and (not $6 or (outcome = 'OUTCOME_UNKNOWN' and resolution is null and not repeatable))
     order by id desc limit $4`,
     [scope.tenant, scope.principal, page.after ?? LAST_ID, page.limit + 1, filter.outcome, filter.unresolved === true],
   );

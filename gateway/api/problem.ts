@@ -1,0 +1,41 @@
+/** RFC 9457 problems. `code` is the stable part. */
+import { STATUS_CODES } from "node:http";
+import { writeJson, type Writable } from "../../sdk/binding/raw-json.ts";
+import { Conflict, Forbidden, InvalidArguments, NotFound, OnceoverError, StoreUnavailable } from "../../sdk/errors.ts";
+
+export class Problem extends OnceoverError {
+  readonly status: number;
+  readonly #more: Readonly<Record<string, Writable>>;
+
+  constructor(status: number, code: string, detail: string, more: Readonly<Record<string, Writable>> = {}) {
+    super(code, detail);
+    this.status = status;
+    this.#more = more;
+  }
+
+  get text(): string {
+    const { status, code, message } = this;
+    return writeJson({
+      type: "about:blank",
+      title: STATUS_CODES[status],
+      status,
+      code,
+      detail: message,
+      ...this.#more,
+    });
+  }
+}
+
+/** Undefined for an error that is no caller's business. */
+export function problemOf(error: unknown): Problem | undefined {
+  if (error instanceof Problem) return error;
+  if (error instanceof StoreUnavailable) return new Problem(503, error.code, "the database did not answer");
+  if (!(error instanceof OnceoverError)) return undefined;
+  const kinds = [
+    [InvalidArguments, 400],
+    [Forbidden, 403],
+    [NotFound, 404],
+    [Conflict, 409],
+  ] as const;
+  return new Problem(kinds.find(([Kind]) => error instanceof Kind)?.[1] ?? 502, error.code, error.message);
+}

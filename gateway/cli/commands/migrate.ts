@@ -1,0 +1,21 @@
+import type { Command } from "commander";
+import { configOption, jsonOption } from "../options.ts";
+import { print, printJson } from "../terminal.ts";
+
+export function addMigrate(program: Command): void {
+  program
+    .command("migrate")
+    .summary("bring the database up to date")
+    .description("Bring the database up to date, and exit. `serve` does the same as it starts.")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action(async ({ config, json }: { config: string; json?: boolean }) => {
+      const { loadSettings } = await import("../../config/load.ts");
+      const { errorsOnly } = await import("../../../sdk/logger.ts");
+      const { openDatabase } = await import("../../../sdk/store/open-database.ts");
+      const { database, migrated } = await openDatabase(loadSettings(config), errorsOnly);
+      await database.close();
+      if (json) printJson({ migrated });
+      else print(migrated.length === 0 ? "The database is up to date." : `Applied ${migrated.join(", ")}.`);
+    });
+}

@@ -1,0 +1,66 @@
+import { pino, type Logger } from "pino";
+import { messageOf } from "../../sdk/errors.ts";
+import { loadSettings } from "../config/load.ts";
+import type { Settings } from "../config/settings.ts";
+import { startGateway } from "../serve/gateway.ts";
+import { reloadOnChange } from "../serve/reload.ts";
+import { colour, print, printable, printableLines } from "./terminal.ts";
+
+/** Runs a gateway until SIGTERM or SIGINT, and then drains it. A second signal ends it at once. */
+export async function serve(file: string, json: boolean): Promise<void> {
+  const settings = loadSettings(file);
+  const log = createLog(settings, !json && process.stderr.isTTY);
+  // A fault in one request must not cut off every other call that is running.
+  process.on("unhandledRejection", (error) => log.error({ cause: messageOf(error) }, "a background task failed"));
+  const gateway = await startGateway(settings, log);
+  const stopReloading = reloadOnChange(gateway, file);
+
+  const signal = await new Promise<string>((resolve) => {
+    process.once("SIGTERM", resolve).once("SIGINT", resolve);
+    log.info({ url: gateway.url, store: settings.database ? "postgres" : "embedded" }, "listening");
+    if (json) print(JSON.stringify({ url: gateway.url }));
+    else greet(settings.publicUrl ?? gateway.url, settings);
+  });
+  log.info({ signal, running: gateway.relay.running.size }, "stopping");
+  stopReloading();
+  await gateway.stop();
+  log.info("stopped");
+  process.exit(0);
+}
+
+function greet(url: string, { servers }: Settings): void {
+  const relayed = [...servers.values()].filter(({ type }) => type !== "external");
+  print(`\n${colour("bold", "Onceover")} is listening.\n`);
+  print(`  Agents     ${colour("cyan", `${url}/mcp`)}`);
+  for (const { name } of relayed) print(`             ${colour("cyan", `${url}/mcp/${name}`)}`);
+  print(`  Approvers  onceover approvals watch\n`);
+}
+
+/** JSON lines on stderr, or plain ones for a person at a terminal. */
+export function createLog({ logLevel }: Pick<Settings, "logLevel">, forPerson: boolean): Logger {
+  const options = { level: logLevel, timestamp: pino.stdTimeFunctions.isoTime };
+  if (!forPerson) return pino(options, pino.destination({ dest: 2, sync: true }));
+  return pino({ ...options, base: null }, { write: (line) => void process.stderr.write(plainLine(line)) });
+}
+
+function plainLine(line: string): string {
+  const { level, time, msg, cause, ...fields } = JSON.parse(line) as {
+    level: number;
+    time: string;
+    msg?: string;
+    cause?: unknown;
+  };
+  const message = printable(msg ?? "");
+  const shown =
+    level >= 50
+      ? colour("red", message, process.stderr)
+      : level >= 40
+        ? colour("yellow", message, process.stderr)
+        : message;
+  const rest = Object.entries(fields).map(
+    ([key, value]) => ` ${key}=${typeof value === "string" ? value : JSON.stringify(value)}`,
+  );
+  const why = typeof cause === "string" ? `: ${printableLines(cause).replaceAll("\n", "\n    ")}` : "";
+  const clock = colour("dim", new Date(time).toTimeString().slice(0, 8), process.stderr);
+  return `${clock} ${shown}${why}${colour("dim", printable(rest.join("")), process.stderr)}\n`;
+}

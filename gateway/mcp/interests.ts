@@ -1,0 +1,73 @@
+import { clientOf, rootsFor, type Peer } from "../relay/peer.ts";
+import type { UpstreamSettings } from "../config/settings.ts";
+import type { Listener } from "../upstream/exchange.ts";
+import type { Listening } from "../upstream/listening.ts";
+import { LIST_CHANGED } from "../upstream/wire.ts";
+import { serversOf, type Endpoint } from "./endpoint.ts";
+
+type Hearer = Pick<Peer, "agent" | "session" | "capabilities" | "roots" | "logLevel">;
+
+/** What one client hears from an endpoint's servers outside any request: list changes, resource updates, logs. */
+export class Interests {
+  /** The client was last served by another process, so lists may have changed unannounced. */
+  missedChanges = false;
+  readonly #endpoint: Endpoint;
+  readonly #listener: Listener;
+  readonly #listenings = new Map<string, Listening>();
+  #hearer: Hearer | undefined;
+  #closed = false;
+
+  constructor(endpoint: Endpoint, listener: Listener) {
+    this.#endpoint = endpoint;
+    this.#listener = listener;
+  }
+
+  /** Listens to every server of the endpoint, and goes on doing so across reloads. */
+  async follow(hearer: Hearer): Promise<void> {
+    if (!this.#hearer && !this.#closed) this.#endpoint.relay.reloads.add(this.#reloaded);
+    this.#hearer = hearer;
+    await Promise.all(serversOf(this.#endpoint).map((server) => this.on(server, hearer)));
+    if (this.missedChanges) this.#announce();
+    this.missedChanges = false;
+  }
+
+  /** The listening on one server. Other roots mean another connection, to which the subscriptions move. */
+  async on(server: UpstreamSettings, hearer: Hearer): Promise<Listening> {
+    const roots = await rootsFor(server, hearer);
+    const before = this.#listenings.get(server.name);
+    if (before && before.client.roots?.text === roots?.text) return before;
+    const listening = this.#endpoint.relay.upstreams.listen(server.name, clientOf(hearer, roots), this.#listener);
+    this.#listenings.set(server.name, listening);
+    const logLevel = before?.logLevel ?? hearer.logLevel;
+    if (logLevel !== undefined) listening.setLogLevel(logLevel);
+    for (const uri of before?.uris ?? []) void listening.subscribe(uri);
+    before?.close();
+    if (this.#closed) listening.close();
+    return listening;
+  }
+
+  setLogLevel(level: string): void {
+    for (const listening of this.#listenings.values()) listening.setLogLevel(level);
+  }
+
+  async unsubscribe(uri: string): Promise<void> {
+    const holders = [...this.#listenings.values()].filter(({ uris }) => uris.has(uri));
+    await Promise.all(holders.map((listening) => listening.unsubscribe(uri)));
+  }
+
+  close(): void {
+    this.#closed = true;
+    this.#endpoint.relay.reloads.delete(this.#reloaded);
+    for (const listening of this.#listenings.values()) listening.close();
+  }
+
+  /** New servers and new rules both change what is listed. */
+  readonly #reloaded = (): void => {
+    this.missedChanges = true;
+    if (this.#hearer) void this.follow(this.#hearer);
+  };
+
+  #announce(): void {
+    for (const method of Object.values(LIST_CHANGED)) this.#listener.onNotification(method, undefined);
+  }
+}

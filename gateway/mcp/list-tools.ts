@@ -1,0 +1,65 @@
+import { RawJson } from "../../sdk/binding/raw-json.ts";
+import { RESUME_TOOL } from "../relay/resume.ts";
+import { boundTool } from "../relay/target.ts";
+import type { Catalog, Tool } from "../upstream/catalog.ts";
+import type { Answer } from "../upstream/exchange.ts";
+import { ERROR } from "../upstream/wire.ts";
+import { serversOf } from "./endpoint.ts";
+import { UNCACHED } from "./greeting.ts";
+import { exposedName } from "./names.ts";
+import { directPeer } from "./peer-of.ts";
+import { reach } from "./reach.ts";
+import type { McpRequest } from "./request.ts";
+import { OWN_ERROR, resultOf, RpcError } from "./rpc.ts";
+import { questionFor } from "./visibility.ts";
+
+const RESUME_DEFINITION = RawJson.of({
+  name: RESUME_TOOL,
+  title: "Resume a call that waits for approval",
+  description:
+    "Continues a call that was answered with ONCEOVER PENDING. It waits for the person's decision and, once the call " +
+    "is approved, runs it exactly as it was first sent, once. Asked again, it returns the same result.",
+  inputSchema: {
+    type: "object",
+    properties: { approval_id: { type: "string", description: "The approval_id from the PENDING answer." } },
+    required: ["approval_id"],
+  },
+  annotations: { idempotentHint: true },
+});
+
+/** Every tool in one page, each exactly as its server wrote it but for its name. */
+export async function listTools(request: McpRequest): Promise<Answer> {
+  refuseCursor(request);
+  const { settings } = request.relay;
+  const peer = directPeer(request);
+  const reached = await Promise.all(serversOf(request).map((server) => reach(request, peer, server)));
+  const tools: RawJson[] = [];
+  let holds = false;
+  for (const { connection, catalog } of reached.filter((server) => server !== undefined)) {
+    if (request.only !== undefined && catalog.toolsError !== undefined) {
+      throw new RpcError(OWN_ERROR.limit, `The server's tools could not be listed: ${catalog.toolsError}.`);
+    }
+    const server = connection.server.name;
+    for (const tool of catalog.tools.values()) {
+      const name = exposedName(request, server, tool.name);
+      if (!boundTool(tool) || (name === RESUME_TOOL && settings.resumeTool)) continue;
+      tools.push(listed(request, catalog, tool, name));
+      holds ||= settings.policy.mayAsk(questionFor(request, "tool", server, tool.name));
+    }
+  }
+  if (holds && settings.resumeTool) tools.push(RESUME_DEFINITION);
+  return resultOf({ tools, ...(request.era === "modern" && UNCACHED) });
+}
+
+function listed({ era }: McpRequest, catalog: Catalog, { name: own, definition }: Tool, name: string): RawJson {
+  const named = name === own ? definition : definition.with({ name });
+  const output = definition.get("outputSchema");
+  // A client of the old era refuses the whole list over one output schema that is not an object's.
+  const tooNew = era === "legacy" && catalog.era === "modern" && output && output.get("type")?.asString() !== "object";
+  return tooNew ? named.with({ outputSchema: undefined }) : named;
+}
+
+export function refuseCursor({ params }: McpRequest): void {
+  if (params.get("cursor")?.asString())
+    throw new RpcError(ERROR.invalidParams, "This list has one page, and no cursor.");
+}

@@ -1,0 +1,91 @@
+import { setMaxListeners } from "node:events";
+import type { IncomingMessage, ServerResponse } from "node:http";
+import { singleLine } from "../../sdk/binding/raw-json.ts";
+
+const KEEP_ALIVE = 15_000;
+/** Before proxies and clients give up on a response that has not begun. */
+const OPEN_AFTER = 45_000;
+/** A client that reads nothing must not make the gateway keep all that is sent to it. */
+const MAX_BACKLOG = 128 * 1024 * 1024;
+
+/**
+ * One HTTP response that carries messages. It stays plain JSON unless something has to be said before the answer:
+ * a client notices at once when that is cut, whereas some hang on a stream that is.
+ */
+export class Outlet {
+  readonly canStream: boolean;
+  readonly #response: ServerResponse;
+  readonly #mustStream: boolean;
+  readonly #left = new AbortController();
+  #timer: NodeJS.Timeout | undefined;
+  #streaming = false;
+
+  constructor(request: IncomingMessage, response: ServerResponse) {
+    const accept = request.headers.accept ?? "";
+    this.canStream = accept.includes("text/event-stream") || request.method === "GET";
+    this.#mustStream = this.canStream && !/application\/json|\*\/\*/.test(accept);
+    this.#response = response;
+    setMaxListeners(0, this.#left.signal);
+    if (this.canStream) this.#timer = setTimeout(() => this.open(), OPEN_AFTER);
+    if (request.socket.destroyed) this.#leave();
+    response.once("close", () => (response.writableFinished ? clearTimeout(this.#timer) : this.#leave()));
+  }
+
+  /** Fires if the client goes before the response has ended. */
+  get signal(): AbortSignal {
+    return this.#left.signal;
+  }
+
+  get closed(): boolean {
+    return this.#response.writableEnded || this.signal.aborted;
+  }
+
+  onClose(listener: () => void): void {
+    if (this.closed) listener();
+    else this.#response.once("close", listener);
+  }
+
+  open(): void {
+    if (this.#streaming || this.closed) return;
+    this.#streaming = true;
+    clearTimeout(this.#timer);
+    this.#timer = setInterval(() => this.write(":\n\n"), KEEP_ALIVE);
+    const headers = { "content-type": "text/event-stream", "cache-control": "no-store", "x-accel-buffering": "no" };
+    this.#response.writeHead(200, headers).flushHeaders();
+  }
+
+  /** Says whether the message could be sent. */
+  send(json: string): boolean {
+    return this.write(`event: message\ndata: ${singleLine(json)}\n\n`);
+  }
+
+  /** Writes to the stream, as it is. */
+  write(text: string): boolean {
+    if (!this.canStream || this.closed) return false;
+    this.open();
+    if (this.#response.writableLength > MAX_BACKLOG) this.#response.destroy();
+    else this.#response.write(text);
+    return true;
+  }
+
+  /** Ends with these responses. `batch` says that they were asked for in an array. With none, it ends with 202. */
+  finish(responses: readonly string[], batch = false, status = 200): void {
+    clearTimeout(this.#timer);
+    if (this.closed) return;
+    if (this.#streaming || (this.#mustStream && status === 200 && responses.length > 0)) {
+      for (const response of responses) this.send(response);
+      clearTimeout(this.#timer);
+      this.#response.end();
+    } else if (responses.length === 0) {
+      this.#response.writeHead(202, { "content-length": 0 }).end();
+    } else {
+      const body = Buffer.from(batch ? `[${responses.join(",")}]` : responses.join(""));
+      this.#response.writeHead(status, { "content-type": "application/json", "content-length": body.length }).end(body);
+    }
+  }
+
+  #leave(): void {
+    clearTimeout(this.#timer);
+    this.#left.abort();
+  }
+}

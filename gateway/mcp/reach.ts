@@ -1,0 +1,30 @@
+/** The servers that a list is gathered from. */
+import type { UpstreamSettings } from "../config/settings.ts";
+import { clientOf, rootsFor, type Peer } from "../relay/peer.ts";
+import type { Catalog } from "../upstream/catalog.ts";
+import type { Connection } from "../upstream/connection.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { OWN_ERROR, RpcError } from "./rpc.ts";
+
+export interface Reached {
+  readonly connection: Connection;
+  /** The last that is known, so that a server which is down for a moment does not drop out of a client's list. */
+  readonly catalog: Catalog;
+}
+
+/** How long the shared list waits for one server that is starting a client's own child, or answering slowly. */
+export const LIST_PATIENCE = 2000;
+
+/** At `/mcp`, a server that has never answered is left out at once. At its own endpoint, that is an error. */
+export async function reach(
+  { relay, only }: Endpoint,
+  peer: Peer,
+  server: UpstreamSettings,
+): Promise<Reached | undefined> {
+  const connection = relay.upstreams.connection(server, clientOf(peer, await rootsFor(server, peer)));
+  if (only === undefined && !connection.catalog) return undefined;
+  const readiness = await connection.ready(only === undefined ? LIST_PATIENCE : undefined);
+  if (readiness.ok) return { connection, catalog: readiness.catalog };
+  if (connection.catalog) return { connection, catalog: connection.catalog };
+  throw new RpcError(OWN_ERROR.unavailable, `The server is unavailable: ${readiness.cause}.`);
+}

@@ -1,0 +1,24 @@
+import type { IncomingHttpHeaders } from "node:http";
+import type { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { Era } from "../upstream/wire.ts";
+import type { Conversations } from "./conversations.ts";
+import type { Endpoint } from "./endpoint.ts";
+import type { Send, Session } from "./session.ts";
+
+/** One JSON-RPC request of an authenticated agent, with the ways back to its client. */
+export interface McpRequest extends Endpoint {
+  readonly id: RawJson;
+  readonly method: string;
+  readonly params: RawJson;
+  /** `params._meta`, or an empty object. */
+  readonly meta: RawJson;
+  readonly headers: IncomingHttpHeaders;
+  readonly era: Era;
+  readonly capabilities: RawJson;
+  readonly session: Session | undefined;
+  readonly conversations: Conversations;
+  /** Sends a message ahead of the answer. */
+  readonly send: Send;
+  /** Fires when the client disconnects or cancels. */
+  readonly signal: AbortSignal;
+}

@@ -1,0 +1,155 @@
+/** The agents' front door: Streamable HTTP at `/mcp`, and the 2024-11-05 HTTP+SSE transport at `/sse`. */
+import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
+import { EMPTY_OBJECT } from "../../sdk/binding/raw-json.ts";
+import { identify } from "../auth/identity.ts";
+import { isStillKnown } from "../config/people.ts";
+import type { Relay } from "../relay/relay.ts";
+import { serverFor } from "../relay/target.ts";
+import { ERROR } from "../upstream/wire.ts";
+import { Conversations } from "./conversations.ts";
+import type { Endpoint } from "./endpoint.ts";
+import { Outlet } from "./outlet.ts";
+import { followOn, receive, type Post } from "./receive.ts";
+import { OWN_ERROR, readBody, Refusal, type Incoming } from "./rpc.ts";
+import type { Session } from "./session.ts";
+import { Sessions } from "./sessions.ts";
+
+type Request = FastifyRequest<{
+  Params: { server?: string };
+  Querystring: { session?: unknown };
+  Body: Buffer | undefined;
+}>;
+type Handler = (request: Request, reply: FastifyReply, endpoint: Endpoint) => void | Promise<void>;
+
+export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
+  const sessions = new Sessions();
+  const conversations = new Conversations();
+  const endpoints = new WeakMap<object, Endpoint>();
+  relay.reloads.add(() => sessions.forgetUnless((agent) => isStillKnown(relay.settings, agent)));
+  app.addHook("onClose", async () => sessions.close());
+
+  function route(method: "GET" | "POST" | "DELETE", base: string, handler: Handler): void {
+    for (const url of [base, `${base}/:server`]) {
+      app.route<{ Params: Request["params"]; Querystring: Request["query"]; Body: Request["body"] }>({
+        method,
+        url,
+        exposeHeadRoute: false,
+        // Before the body is read, so that a stranger cannot make the gateway hold one.
+        onRequest: async (request) => void endpoints.set(request, endpointOf(relay, request)),
+        handler: async (request, reply) => handler(request, reply, endpoints.get(request) as Endpoint),
+      });
+    }
+  }
+
+  function sessionOf(endpoint: Endpoint, token: unknown): Session {
+    if (typeof token !== "string") throw new Refusal(400, ERROR.invalidRequest, "This request needs a session.");
+    const session = sessions.find(endpoint, token);
+    if (!session) throw new Refusal(404, OWN_ERROR.noSession, "Session not found: send initialize again.");
+    return session;
+  }
+
+  route("POST", "/mcp", async (request, reply, endpoint) => {
+    const { headers } = request;
+    const { messages, batch } = messagesOf(relay, request);
+    const greeting = messages.find(isInitialize);
+    const token = greeting ? undefined : headers["mcp-session-id"];
+    const session = token === undefined ? undefined : sessionOf(endpoint, token);
+    if (greeting && batch) throw new Refusal(400, ERROR.invalidRequest, "initialize cannot be part of a batch.");
+    if (greeting)
+      reply.raw.setHeader(
+        "mcp-session-id",
+        sessions.create(endpoint, greeting.params.get("capabilities") ?? EMPTY_OBJECT),
+      );
+    const outlet = outletOf(request, reply);
+    const post: Post = { endpoint, headers, session, conversations, outlet };
+    const responses = (await Promise.all(messages.map((message) => receive(post, message)))).filter(
+      (each) => each !== undefined,
+    );
+    if (responses.length === 0 && messages.some(({ kind }) => kind === "request")) outlet.open();
+    outlet.finish(
+      responses.map(({ text }) => text),
+      batch,
+      batch ? 200 : responses[0]?.status,
+    );
+  });
+
+  route("GET", "/mcp", (request, reply, endpoint) => {
+    const token = request.headers["mcp-session-id"];
+    if (token === undefined) throw new Refusal(405, ERROR.invalidRequest, "This is an MCP endpoint: POST to it.");
+    const session = sessionOf(endpoint, token);
+    const stream = outletOf(request, reply);
+    session.stream?.finish([]);
+    stream.open();
+    followOn(session, stream);
+  });
+
+  route("DELETE", "/mcp", async (request, reply, endpoint) => {
+    sessions.end(sessionOf(endpoint, request.headers["mcp-session-id"]));
+    await reply.code(200).send();
+  });
+
+  route("GET", "/sse", (request, reply, endpoint) => {
+    // A client that reconnects sends the last event id and no new `initialize`, so that id is its session.
+    const last = request.headers["last-event-id"];
+    const known = typeof last === "string" ? sessions.find(endpoint, last) : undefined;
+    const token = known ? String(last) : sessions.create(endpoint, EMPTY_OBJECT);
+    const session = known ?? sessionOf(endpoint, token);
+    const stream = outletOf(request, reply);
+    session.stream?.finish([]);
+    session.stream = stream;
+    // Relative, so that it is right behind any proxy.
+    stream.write(`retry: 1000\nevent: endpoint\ndata: ${endpoint.only ?? "sse"}?session=${token}\n\n`);
+    if (known) followOn(session, stream);
+    stream.onClose(() => session.stream === stream && sessions.forget(session));
+  });
+
+  route("POST", "/sse", async (request, reply, endpoint) => {
+    const session = sessionOf(endpoint, request.query.session);
+    const outlet = session.stream;
+    if (!outlet || outlet.closed)
+      throw new Refusal(404, OWN_ERROR.noSession, "This session's stream is not open here.");
+    const { messages } = messagesOf(relay, request);
+    await reply.code(202).send();
+    const post: Post = { endpoint, headers: request.headers, session, conversations, outlet };
+    const answerOne = async (message: Incoming): Promise<void> => {
+      if (message.kind === "notification" && message.method === "notifications/initialized") followOn(session, outlet);
+      const response = await receive(post, message);
+      if (isInitialize(message)) {
+        session.capabilities = message.params.get("capabilities") ?? EMPTY_OBJECT;
+        outlet.write(`id: ${sessions.create(endpoint, session.capabilities, session.id)}\n`);
+      }
+      if (response) outlet.send(response.text);
+    };
+    await Promise.all(messages.map(answerOne));
+  });
+}
+
+function endpointOf(relay: Relay, { headers, params }: Pick<Request, "headers" | "params">): Endpoint {
+  const identity = identify(relay.settings, headers.authorization);
+  if (!identity)
+    throw new Refusal(401, OWN_ERROR.unauthorized, "Send an agent's token as Authorization: Bearer <token>.");
+  if (identity.role !== "agent")
+    throw new Refusal(403, OWN_ERROR.unauthorized, "This is an approver's token, not an agent's.");
+  const only = params.server || undefined;
+  if (only !== undefined && !serverFor(relay, identity.agent, only)) {
+    throw new Refusal(404, ERROR.invalidRequest, "This agent has no server of that name.");
+  }
+  return { relay, agent: identity.agent, only };
+}
+
+function messagesOf({ authority }: Relay, { body }: Request): ReturnType<typeof readBody> {
+  const read = readBody(body);
+  if (authority.draining && read.messages.some(({ kind }) => kind === "request")) {
+    throw new Refusal(503, OWN_ERROR.unavailable, "This gateway is stopping, and has not acted on the request.");
+  }
+  return read;
+}
+
+function outletOf(request: Request, reply: FastifyReply): Outlet {
+  reply.hijack();
+  return new Outlet(request.raw, reply.raw);
+}
+
+function isInitialize(message: Incoming): message is Extract<Incoming, { kind: "request" }> {
+  return message.kind === "request" && message.method === "initialize";
+}

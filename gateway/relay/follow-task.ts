@@ -1,0 +1,111 @@
+/** An upstream task is one execution. The gateway follows it to its end, whether or not the caller ever asks again. */
+import { setTimeout as sleep } from "node:timers/promises";
+import { extend } from "../../sdk/authority/rounds.ts";
+import { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { Exchange, Reply } from "../upstream/exchange.ts";
+import type { Era } from "../upstream/wire.ts";
+import type { Flight } from "./flight.ts";
+import { gatherInputs } from "./inputs.ts";
+import type { Relay } from "./relay.ts";
+import type { RunningTask } from "./tasks.ts";
+
+const LONGEST_TASK = 24 * 3_600_000;
+
+/** The task that a reply to `tools/call` stands for. In the old era there is one only if one was asked for. */
+export function taskIn(reply: Reply, era: Era, asked: boolean): RawJson | undefined {
+  if (reply.kind !== "result") return undefined;
+  const { result } = reply;
+  const modern = result.get("resultType")?.asString() === "task" ? result : undefined;
+  const task = era === "modern" ? modern : asked ? result.get("task") : undefined;
+  return task?.get("taskId")?.asString() === undefined ? undefined : task;
+}
+
+/** The tool's final answer. With `running`, the caller has a handle, and the server's questions wait there for it. */
+export async function followTask(
+  relay: Relay,
+  flight: Flight,
+  created: RawJson,
+  running?: RunningTask,
+): Promise<Reply> {
+  const { peer, bound, permit, round } = flight;
+  const { connection, catalog } = bound.target;
+  const { timeout } = connection.server;
+  const taskId = created.get("taskId");
+  const ask = running?.questions.ask ?? peer.ask;
+  const request = (method: string, more?: Partial<Exchange>): Promise<Reply> =>
+    connection.request({ method, onRequest: ask, ...more, params: { taskId, ...more?.params } });
+  const ends = performance.now() + LONGEST_TASK;
+  const release = connection.hold();
+  let woken = new AbortController();
+  if (running) {
+    running.cancel = async () => {
+      await request("tasks/cancel");
+      woken.abort();
+    };
+  }
+
+  try {
+    // If this is not stored, the execution is given up at its first deadline, and its end comes as a late answer.
+    await extend(relay.authority, permit.execution, round, LONGEST_TASK).catch(() => {});
+    const answered = new Set<string>();
+    let task = created;
+    for (let heardAt = performance.now(); performance.now() < ends && !relay.authority.closed.aborted;) {
+      const polled = await request("tasks/get");
+      if (polled.kind === "error") return { kind: "lost", cause: "the server no longer knows its task" };
+      if (polled.kind === "result") {
+        task = polled.result;
+        heardAt = performance.now();
+        if (running) running.snapshot = task;
+        const status = task.get("status")?.asString();
+        if (status === "cancelled") return { kind: "lost", cause: "the task was cancelled, perhaps part-way" };
+        if (catalog.era === "legacy" && status !== "working") {
+          // In the old era this one request carries the task's questions, and then its result.
+          return settled(
+            await request("tasks/result", { timeout: Math.ceil(ends - performance.now()) }),
+            status,
+            running,
+          );
+        }
+        if (status === "completed" || status === "failed") return endOf(task);
+        const fresh = [...(task.get("inputRequests")?.members() ?? [])].filter(([key]) => !answered.has(key));
+        for (const [key, asked] of fresh) {
+          answered.add(key);
+          void gatherInputs(
+            RawJson.of({ inputRequests: new Map([[key, asked]]) }),
+            { ask },
+            bound.roots,
+            LONGEST_TASK,
+          ).then((inputs) =>
+            typeof inputs === "string" ? request("tasks/cancel") : request("tasks/update", { params: inputs }),
+          );
+        }
+      } else if (performance.now() - heardAt > timeout || relay.authority.draining) {
+        return { ...polled, kind: "lost" };
+      }
+      await sleep(pauseOf(task), undefined, { signal: woken.signal }).catch(() => (woken = new AbortController()));
+    }
+    return { kind: "lost", cause: "the task did not end while it could be followed" };
+  } finally {
+    release();
+  }
+}
+
+function pauseOf(task: RawJson): number {
+  const suggested = (task.get("pollIntervalMs") ?? task.get("pollInterval"))?.asNumber() ?? 500;
+  return Math.min(Math.max(suggested, 50), 5000);
+}
+
+/** An error is the tool's own only if the task had failed. Otherwise it may just mean that the task was lost or cut short. */
+function settled(reply: Reply, status: string | undefined, running: RunningTask | undefined): Reply {
+  if (reply.kind === "result" && running)
+    running.snapshot = running.snapshot.with({ status: status === "failed" ? status : "completed" });
+  if (reply.kind === "result" || reply.kind === "lost" || (reply.kind === "error" && status === "failed")) return reply;
+  return { kind: "lost", cause: "the task's result could not be fetched" };
+}
+
+function endOf(task: RawJson): Reply {
+  const result = task.get("result");
+  const error = task.get("error");
+  if (result?.isObject) return { kind: "result", result };
+  return error?.isObject ? { kind: "error", error } : { kind: "lost", cause: "the task ended with no result" };
+}

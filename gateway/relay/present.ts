@@ -1,0 +1,86 @@
+/** An ended call as a tool result. Statuses travel in text and `_meta` only, where every client can read them. */
+import { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { Answer } from "../upstream/exchange.ts";
+import type { Era } from "../upstream/wire.ts";
+import type { DecisionMeta, Ended, Unanswered } from "./relayed.ts";
+import { RESUME_TOOL } from "./resume.ts";
+import { withMeta } from "./shape.ts";
+
+export const DECISION_KEY = "onceover/decision";
+
+export function present(ended: Ended, era: Era, resumable: boolean): Answer {
+  const meta = { [DECISION_KEY]: ended.decision };
+  if (ended.kind === "unanswered") {
+    const content = [{ type: "text", text: statusText(ended, resumable) }];
+    const resultType = era === "modern" ? "complete" : undefined;
+    return { kind: "result", result: RawJson.of({ resultType, content, isError: true, _meta: meta }) };
+  }
+  const { answer, age, decision } = ended;
+  if (answer.kind === "error") return answer;
+  const result = withMeta(answer.result, meta);
+  if (age === undefined) return { kind: "result", result };
+  const text =
+    `ONCEOVER REPLAY: this is the result of an identical call that ended ${ago(age)} ` +
+    `(execution_id ${decision.execution_id}). The tool was not run again.`;
+  return {
+    kind: "result",
+    result: result.with({ content: [...(result.get("content")?.items() ?? []), { type: "text", text }] }),
+  };
+}
+
+export function statusText(unanswered: Unanswered, resumable: boolean): string {
+  const { status, reason_codes, approval_id, execution_id } = unanswered.decision;
+  const facts = Object.entries({ approval_id, execution_id, reason_codes: reason_codes.join(",") })
+    .filter(([, value]) => value)
+    .map(([name, value]) => ` ${name}=${value}`);
+  const [happened, next] = account(unanswered, resumable);
+  return `ONCEOVER ${status}${facts.join("")}\n${[happened, unanswered.message, next].filter(Boolean).join(" ")}`;
+}
+
+/** What happened, and what a model should do next. */
+function account({ decision, repeatable }: Unanswered, resumable: boolean): [string, string] {
+  switch (decision.status) {
+    case "PENDING": {
+      const again = "repeat this call with exactly the same arguments";
+      const how = resumable
+        ? `call ${RESUME_TOOL} with {"approval_id": "${decision.approval_id}"}, or ${again}`
+        : again;
+      return [
+        "The tool has not run.",
+        `Tell the user that it is waiting. To wait longer, or to run it once it is approved, ${how}.`,
+      ];
+    }
+    case "NOT_DISPATCHED": {
+      const spent = decision.approval_id === null ? "" : " Its approval is spent, so it will need a new one.";
+      return ["The tool did not run.", `It is safe to try again.${spent}`];
+    }
+    case "OUTCOME_UNKNOWN":
+      return [
+        "The tool may or may not have run.",
+        repeatable
+          ? "This tool is safe to call again."
+          : "Do not retry, and do not try to get the same effect another way. Tell the user: a person has to check.",
+      ];
+    default:
+      return ["This request ran nothing.", adviceOn(decision)];
+  }
+}
+
+function adviceOn({ reason_codes: codes }: DecisionMeta): string {
+  const has = (pattern: RegExp): boolean => codes.some((code) => pattern.test(code));
+  if (has(/denied|revoked|outcome_unresolved|policy_error|approval_invalid/)) {
+    return "Do not retry or work around this. Tell the user.";
+  }
+  if (has(/already_executed|in_progress/)) return "Do not send it again.";
+  if (has(/mismatch/))
+    return "Send exactly the call that was approved, or send this one with no approval id to ask anew.";
+  if (has(/unavailable|rate_limited/)) return "Try again later.";
+  if (has(/^approval_/)) return "If it is still needed, make the call again, with no approval id, to ask anew.";
+  return "Correct the call before you try again.";
+}
+
+function ago(milliseconds: number): string {
+  const seconds = Math.round(milliseconds / 1000);
+  if (seconds < 120) return `${seconds} s ago`;
+  return seconds < 7200 ? `${Math.round(seconds / 60)} min ago` : `${Math.round(seconds / 3600)} h ago`;
+}

@@ -1,0 +1,28 @@
+import type { Logger } from "pino";
+import type { Authority } from "../../sdk/authority/authority.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Upstreams } from "../upstream/upstreams.ts";
+import type { Tasks } from "./tasks.ts";
+
+/** All that relaying a call needs. The functions of this folder take it as their first argument. */
+export interface Relay {
+  /** Replaced whole on a reload. */
+  settings: Settings;
+  readonly authority: Authority;
+  readonly upstreams: Upstreams;
+  readonly tasks: Tasks;
+  readonly log: Logger;
+  /** Each is called after the settings have been replaced. */
+  readonly reloads: Set<() => void>;
+  /** Work that a gateway finishes before it stops. */
+  readonly running: Set<Promise<unknown>>;
+}
+
+export async function track<Value>(relay: Relay, work: Promise<Value>): Promise<Value> {
+  relay.running.add(work);
+  try {
+    return await work;
+  } finally {
+    relay.running.delete(work);
+  }
+}

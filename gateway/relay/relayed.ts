@@ -1,0 +1,85 @@
+/** What a relayed call comes to, before it is put into any protocol's words. */
+import type { Stopped } from "../../sdk/authority/decision.ts";
+import type { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { ReasonCode } from "../../sdk/evidence/reason-codes.ts";
+import type { Execution } from "../../sdk/store/rows.ts";
+import type { Answer } from "../upstream/exchange.ts";
+
+export type Status = "EXECUTED" | "PENDING" | "BLOCKED" | "NOT_DISPATCHED" | "OUTCOME_UNKNOWN";
+
+/** The value of `_meta["onceover/decision"]`. */
+export type DecisionMeta = {
+  readonly status: Status;
+  readonly reason_codes: readonly ReasonCode[];
+  readonly approval_id: string | null;
+  readonly execution_id: string | null;
+  readonly replayed: boolean;
+  readonly certificates: readonly string[];
+};
+
+/** The tool ran, and this is what it said. */
+export interface Answered {
+  readonly kind: "answered";
+  readonly decision: DecisionMeta;
+  readonly answer: Answer;
+  /** Of a replay: milliseconds since the tool answered. */
+  readonly age?: number | undefined;
+}
+
+/** There is nothing of the tool's to give. `message` says why. */
+export interface Unanswered {
+  readonly kind: "unanswered";
+  readonly decision: DecisionMeta;
+  readonly message: string;
+  /** The tool is safe to call again. */
+  readonly repeatable?: boolean;
+  /** The answer was larger than `limits.upstreamAnswer`. */
+  readonly overLimit?: boolean | undefined;
+}
+
+/** The upstream needs input before it goes on, and the execution waits for it. */
+export interface InputRequired {
+  readonly kind: "input_required";
+  readonly executionId: string;
+  /** The number of the round that will carry the input. */
+  readonly round: number;
+  readonly result: RawJson;
+}
+
+/** The execution goes on as a task, whose id is the execution's. */
+export interface TaskStarted {
+  readonly kind: "task";
+  readonly executionId: string;
+}
+
+export type Ended = Answered | Unanswered;
+export type Relayed = Ended | InputRequired | TaskStarted;
+
+export function stoppedAs({ kind, reasons, approvalId, executionId, certificate, stored }: Stopped): Unanswered {
+  const decision: DecisionMeta = {
+    status: kind === "pending" ? "PENDING" : "BLOCKED",
+    reason_codes: reasons.map(({ code }) => code),
+    approval_id: approvalId,
+    execution_id: executionId,
+    replayed: false,
+    certificates: stored ? [certificate.content_hash] : [],
+  };
+  return { kind: "unanswered", decision, message: reasons.map(({ message }) => message).join(" ") };
+}
+
+export function decisionAfter(
+  status: Status,
+  execution: Pick<Execution, "id" | "approval_id" | "decision_hash">,
+  outcomeHash: string | null | undefined,
+  replayed = false,
+): DecisionMeta {
+  const certificates = outcomeHash ? [execution.decision_hash, outcomeHash] : [execution.decision_hash];
+  return {
+    status,
+    reason_codes: [],
+    approval_id: execution.approval_id,
+    execution_id: execution.id,
+    replayed,
+    certificates,
+  };
+}

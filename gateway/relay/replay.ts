@@ -1,0 +1,56 @@
+/** Giving a caller the result of an execution that another request started. */
+import { openAnswer } from "../../sdk/authority/ending.ts";
+import { awaitExecution } from "../../sdk/authority/join.ts";
+import { parkedRequest } from "../../sdk/authority/rounds.ts";
+import { RawJson } from "../../sdk/binding/raw-json.ts";
+import { markDelivered } from "../../sdk/store/delivery.ts";
+import type { ExecutionRecord } from "../../sdk/store/read-executions.ts";
+import type { Answer } from "../upstream/exchange.ts";
+import type { Manner } from "./flight.ts";
+import type { Peer } from "./peer.ts";
+import type { Relay } from "./relay.ts";
+import { decisionAfter, type Ended, type Relayed, type Unanswered } from "./relayed.ts";
+import { shapeResult } from "./shape.ts";
+
+export async function replay(relay: Relay, peer: Peer, manner: Manner, executionId: string): Promise<Relayed> {
+  if (manner.task) return { kind: "task", executionId };
+  const { authority } = relay;
+  const isParked = ({ interim }: ExecutionRecord): boolean => manner.takesRounds === true && interim !== null;
+  const execution = await awaitExecution(authority, executionId, peer.signal, isParked);
+  if (!execution) return unfollowed(executionId);
+  if (execution.outcome !== "DISPATCHED") return deliver(relay, peer, execution, true);
+  const asked = parkedRequest(authority, execution);
+  if (asked === undefined) return unfollowed(executionId);
+  return { kind: "input_required", executionId, round: execution.round + 1, result: RawJson.parse(asked) };
+}
+
+/** What an ended execution has to say. Once a caller has it, the next identical call is a new one. */
+export async function deliver(relay: Relay, peer: Peer, execution: ExecutionRecord, replayed: boolean): Promise<Ended> {
+  const { authority } = relay;
+  const { outcome, outcome_hash, repeatable } = execution;
+  const stored = openAnswer(authority, execution, execution.result);
+  if (!stored) {
+    const status = outcome === "NOT_DISPATCHED" || outcome === "OUTCOME_UNKNOWN" ? outcome : "EXECUTED";
+    const decision = decisionAfter(status, execution, outcome_hash, replayed);
+    if (status !== "EXECUTED") return { kind: "unanswered", decision, message: "", repeatable };
+    const blocked = { ...decision, status: "BLOCKED", reason_codes: ["already_executed"], replayed: false } as const;
+    return { kind: "unanswered", decision: blocked, message: "This call has already run, and its result is not kept." };
+  }
+  if (execution.undelivered_until !== null && !peer.gone()) {
+    await markDelivered(authority.store.database, execution.id).catch(() => {});
+  }
+  const json = RawJson.trusted(stored.json);
+  const answer: Answer =
+    stored.kind === "error" ? { kind: "error", error: json } : { kind: "result", result: shapeResult(json, peer.era) };
+  const age = replayed ? Math.max(0, authority.store.clock.now() - (execution.ended_at?.getTime() ?? 0)) : undefined;
+  return { kind: "answered", decision: decisionAfter("EXECUTED", execution, outcome_hash, replayed), answer, age };
+}
+
+export function unfollowed(executionId: string): Unanswered {
+  const ids = { approval_id: null, execution_id: executionId };
+  return {
+    kind: "unanswered",
+    decision: { status: "OUTCOME_UNKNOWN", reason_codes: [], ...ids, replayed: true, certificates: [] },
+    message: "An identical call was already running, and its end could not be followed.",
+  };
+}

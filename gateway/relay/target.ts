@@ -1,0 +1,116 @@
+/** From the names in a request to the server, the tool and the connection that a call is bound to. */
+import { bindServer, bindTool, type BoundServer, type BoundTool } from "../../sdk/authority/call.ts";
+import type { Reason } from "../../sdk/authority/decision.ts";
+import { jcs } from "../../sdk/binding/canonical.ts";
+import type { Json } from "../../sdk/binding/json.ts";
+import { writeJson, type RawJson } from "../../sdk/binding/raw-json.ts";
+import { readJson } from "../../sdk/binding/read-json.ts";
+import { InvalidArguments } from "../../sdk/errors.ts";
+import type { AgentSettings, UpstreamSettings } from "../config/settings.ts";
+import type { Catalog, Tool } from "../upstream/catalog.ts";
+import type { Connection } from "../upstream/connection.ts";
+import { clientOf, type Peer } from "./peer.ts";
+import type { Relay } from "./relay.ts";
+
+export interface Target {
+  readonly connection: Connection;
+  readonly catalog: Catalog;
+  readonly definition: Tool;
+  readonly server: BoundServer;
+  readonly tool: BoundTool;
+  /** Why the server cannot be reached, when this is only the last that was known of it. */
+  readonly unavailable: Reason | undefined;
+}
+
+/** Finds a tool in a catalog by the name that the caller knows it under. */
+export type FindTool = (catalog: Catalog) => Tool | undefined;
+
+const UNKNOWN_SERVER: Reason = { code: "unknown_server", message: "This agent has no server of that name." };
+const UNKNOWN_TOOL: Reason = { code: "unknown_tool", message: "The server has no tool of that name." };
+
+/** The relayed server of that name, if it serves this agent's tenant. */
+export function serverFor({ settings }: Relay, agent: AgentSettings, name: string): UpstreamSettings | undefined {
+  const server = settings.servers.get(name);
+  return server && server.type !== "external" && server.tenants.includes(agent.tenant) ? server : undefined;
+}
+
+/** With `relist`, the server is asked for its definitions first, so that a change it never announced is seen. */
+export async function findTarget(
+  relay: Relay,
+  peer: Peer,
+  wanted: { readonly server: string; readonly findTool: FindTool; readonly roots: RawJson | undefined },
+  relist: boolean,
+): Promise<Target | Reason> {
+  const settings = serverFor(relay, peer.agent, wanted.server);
+  if (!settings) return UNKNOWN_SERVER;
+  const connection = relay.upstreams.connection(settings, clientOf(peer, wanted.roots));
+  if (relist) await connection.relist();
+  const readiness = await connection.ready();
+  const unavailable = readiness.ok ? undefined : unavailableBecause(readiness.cause);
+  const catalog = readiness.ok ? readiness.catalog : connection.catalog;
+  const definition = catalog && wanted.findTool(catalog);
+  if (!catalog || !definition) {
+    if (unavailable) return unavailable;
+    if (!relist) return findTarget(relay, peer, wanted, true);
+    return catalog?.toolsError === undefined ? UNKNOWN_TOOL : unavailableBecause(catalog.toolsError);
+  }
+  const tool = boundTool(definition);
+  if (!tool) return { code: "unknown_tool", message: "The server's definition of this tool is not strict JSON." };
+  return { connection, catalog, definition, server: boundServer(relay, settings), tool, unavailable };
+}
+
+/** Whether the connection still lists the tool as it was bound. */
+export function isCurrent({ connection, tool }: Target): boolean {
+  const definition = connection.catalog?.tools.get(tool.name);
+  return definition !== undefined && boundTool(definition)?.digest === tool.digest;
+}
+
+function unavailableBecause(cause: string): Reason {
+  return { code: "upstream_unavailable", message: `The server is unavailable: ${cause}.` };
+}
+
+const SCHEMA_KEYS = ["name", "title", "description", "inputSchema", "outputSchema", "annotations"];
+const SCHEMA_NESTING = 1000;
+const boundTools = new WeakMap<Tool, BoundTool | null>();
+
+/** Null for a definition that two readers could take differently. Such a tool is neither listed nor callable. */
+export function boundTool(tool: Tool): BoundTool | null {
+  let bound = boundTools.get(tool);
+  if (bound !== undefined) return bound;
+  const { definition } = tool;
+  const annotations = definition.get("annotations");
+  try {
+    const schema = readJson(writeJson(new Map(SCHEMA_KEYS.map((key) => [key, definition.get(key)]))), SCHEMA_NESTING);
+    bound = bindTool(tool.name, schema, annotations?.isObject ? annotations.text : undefined);
+  } catch (error) {
+    if (!(error instanceof InvalidArguments)) throw error;
+    bound = null;
+  }
+  boundTools.set(tool, bound);
+  return bound;
+}
+
+const boundServers = new WeakMap<UpstreamSettings, BoundServer>();
+
+function boundServer({ authority }: Relay, server: UpstreamSettings): BoundServer {
+  let bound = boundServers.get(server);
+  if (!bound) {
+    // Keyed, because these settings hold secrets, which a plain hash would let anyone guess at offline.
+    bound = bindServer(server, authority.keyring.vault.keyedHash("origin", jcs(landingOf(server))));
+    boundServers.set(server, bound);
+  }
+  return bound;
+}
+
+/** The settings that decide where a call lands, and as whom. */
+function landingOf(server: UpstreamSettings): Json {
+  if (server.type === "stdio") {
+    return { command: server.command, args: server.args, env: server.env, cwd: server.writtenCwd ?? null };
+  }
+  const { url, headers, oauth } = server;
+  return {
+    url,
+    headers,
+    oauth: oauth ? [oauth.grant, oauth.issuer ?? null, oauth.clientId ?? null, oauth.scope ?? null] : null,
+  };
+}

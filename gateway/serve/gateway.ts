@@ -1,0 +1,97 @@
+/** Puts the rooms together into a running gateway, and takes them apart again in the right order. */
+import type { AddressInfo } from "node:net";
+import type { Logger } from "pino";
+import type { Rulebook } from "../../sdk/authority/authority.ts";
+import { openAuthority } from "../../sdk/authority/open.ts";
+import { codeOf, ConfigError, messageOf } from "../../sdk/errors.ts";
+import { within } from "../../sdk/within.ts";
+import type { Settings } from "../config/settings.ts";
+import type { Relay } from "../relay/relay.ts";
+import { Tasks } from "../relay/tasks.ts";
+import { Upstreams } from "../upstream/upstreams.ts";
+import { createHttpServer } from "./http.ts";
+import { watchSockets } from "./sockets.ts";
+import { tokenStoreOf } from "./token-store.ts";
+
+export interface Gateway {
+  /** Where it listens. */
+  readonly url: string;
+  readonly relay: Relay;
+  /** Puts new settings in force for every decision from now on. No call is dropped. */
+  apply(settings: Settings): void;
+  /** Stops taking calls, lets the running ones finish for as long as `drain` allows, and closes. */
+  stop(): Promise<void>;
+}
+
+export async function startGateway(settings: Settings, log: Logger): Promise<Gateway> {
+  const authority = await openAuthority({ ...settings, rulebook: rulebookOf(settings), log });
+  const upstreams = new Upstreams({ log, tokens: tokenStoreOf(authority) });
+  const relay: Relay = {
+    settings,
+    authority,
+    upstreams,
+    log,
+    tasks: new Tasks(),
+    reloads: new Set(),
+    running: new Set(),
+  };
+
+  function apply(next: Settings): void {
+    relay.settings = next;
+    authority.rulebook = rulebookOf(next);
+    log.level = next.logLevel;
+    upstreams.configure(
+      [...next.servers.values()].filter((server) => server.type !== "external"),
+      next.limits,
+    );
+    for (const reloaded of relay.reloads) reloaded();
+    // A waiting call meets the new rules now, not when its hold ends.
+    authority.store.approvals.wakeAll();
+  }
+
+  apply(settings);
+  const app = createHttpServer(relay);
+  const flushed = watchSockets(app.server);
+
+  async function finishRunning(): Promise<void> {
+    while (relay.running.size > 0) await Promise.allSettled(relay.running);
+  }
+
+  async function stop(): Promise<void> {
+    authority.draining = true;
+    authority.store.approvals.wakeAll();
+    await within(relay.settings.drain, finishRunning());
+    // Whatever still runs is cut off here, and has a moment to record and tell that its outcome is unknown.
+    await upstreams.close();
+    await within(2000, finishRunning());
+    await within(5000, flushed());
+    await app.close();
+    await authority.close();
+  }
+
+  try {
+    await app.listen(settings.listen);
+  } catch (error) {
+    await stop();
+    const { host, port } = settings.listen;
+    const why =
+      codeOf(error) === "EADDRINUSE" ? "something else listens there; stop it, or change `listen`" : messageOf(error);
+    throw new ConfigError(`cannot listen on ${host}:${port}: ${why}`, "cannot_listen");
+  }
+  const { address, port } = app.server.address() as AddressInfo;
+  const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
+  return { url: `http://${host.includes(":") ? `[${host}]` : host}:${port}`, relay, apply, stop };
+}
+
+function rulebookOf({ policy, approvers, limits, retention }: Settings): Rulebook {
+  return {
+    policy,
+    retention,
+    nesting: limits.nesting,
+    pendingApprovals: limits.pendingApprovals,
+    findPerson(tenant, name) {
+      const person = approvers.get(name);
+      return person?.tenant === tenant ? person : undefined;
+    },
+  };
+}

@@ -1,0 +1,100 @@
+/** The one HTTP server, and what all of its routes have in common. */
+import { fastify, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
+import type { Readable } from "node:stream";
+import { messageOf } from "../../sdk/errors.ts";
+import { Problem, problemOf } from "../api/problem.ts";
+import { addApiRoutes } from "../api/routes.ts";
+import { foreignHeader } from "../auth/origin.ts";
+import { addMcpRoutes } from "../mcp/routes.ts";
+import { OWN_ERROR, Refusal, responseText } from "../mcp/rpc.ts";
+import type { Relay } from "../relay/relay.ts";
+import { ERROR } from "../upstream/wire.ts";
+import { addProbes, PROBES } from "./probes.ts";
+
+export function createHttpServer(relay: Relay): FastifyInstance {
+  const app = fastify({
+    forceCloseConnections: true,
+    // Longer than the idle timeouts of common load balancers, so that it is never the gateway that closes first.
+    keepAliveTimeout: 75_000,
+    routerOptions: { ignoreTrailingSlash: true, maxParamLength: 256 },
+    frameworkErrors: (error, request, reply) => refuse(relay, error, request, reply),
+  });
+
+  // Bodies stay bytes: a parser would round numbers and refuse `__proto__`.
+  app.removeAllContentTypeParsers();
+  app.addContentTypeParser("*", (request: FastifyRequest, payload: Readable) =>
+    readBody(request, payload, relay.settings.limits.request),
+  );
+
+  app.addHook("onRequest", async (request, reply) => {
+    if (PROBES.has(request.url)) return;
+    const foreign = foreignHeader(relay.settings, request.headers.host, request.headers.origin);
+    if (foreign) throw new Problem(403, "foreign_origin", foreign);
+    if (relay.authority.draining && !continuesSession(request)) {
+      reply.headers({ connection: "close", "retry-after": "1" });
+      throw new Problem(503, "draining", "this gateway is stopping, and has not acted on the request");
+    }
+  });
+  app.setErrorHandler((error, request, reply) => refuse(relay, error, request, reply));
+  app.setNotFoundHandler(() => {
+    throw new Problem(404, "not_found", "there is no such route; agents use /mcp, and programs /api/v1");
+  });
+
+  addProbes(app, relay);
+  addMcpRoutes(app, relay);
+  addApiRoutes(app, relay);
+  return app;
+}
+
+/** A running call may still need its client's answer or cancellation. Whether this is one shows only in the body. */
+function continuesSession({ method, url, headers }: FastifyRequest): boolean {
+  return method === "POST" && (headers["mcp-session-id"] !== undefined || url.startsWith("/sse"));
+}
+
+function readBody(request: FastifyRequest, payload: Readable, limit: number): Promise<Buffer> {
+  return new Promise((resolve, reject) => {
+    const chunks: Buffer[] = [];
+    let length = 0;
+    const tooLarge = (): void => {
+      payload.off("data", onData).resume();
+      chunks.length = 0;
+      reject(new Problem(413, "request_too_large", `the request is larger than ${limit} bytes (limits.request)`));
+    };
+    const onData = (chunk: Buffer): unknown => ((length += chunk.length) > limit ? tooLarge() : chunks.push(chunk));
+    payload.on("data", onData).once("end", () => resolve(Buffer.concat(chunks)));
+    payload.once("error", () => reject(new Problem(400, "invalid_request", "the request was cut short")));
+    if (Number(request.headers["content-length"]) > limit) tooLarge();
+  });
+}
+
+/** Agents are refused in JSON-RPC, and everyone else with a problem. */
+function refuse({ log }: Relay, error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+  const refused = error instanceof Refusal ? error : (problemOf(error) ?? frameworkProblem(error));
+  if (refused.status === 500) {
+    log.error(
+      { route: request.routeOptions.url, cause: messageOf(error), stack: (error as Error).stack },
+      "a request failed",
+    );
+  }
+  // Left open, so that a client which is still sending can read why it was refused.
+  if (refused.status === 413) reply.removeHeader("connection");
+  if (refused.status === 401) reply.header("www-authenticate", 'Bearer realm="onceover"');
+  if (refused.status === 405) reply.header("allow", "POST");
+  reply.code(refused.status);
+  if (refused instanceof Problem && !/^\/(mcp|sse)\b/.test(request.url)) {
+    void reply.type("application/problem+json").send(refused.text);
+    return;
+  }
+  const code = { 403: OWN_ERROR.denied, 413: OWN_ERROR.limit, 500: ERROR.internal, 503: OWN_ERROR.unavailable }[
+    refused.status
+  ];
+  const { answer } =
+    refused instanceof Refusal ? refused : new Refusal(refused.status, code ?? ERROR.invalidRequest, refused.message);
+  void reply.type("application/json").send(responseText(null, answer));
+}
+
+function frameworkProblem(error: unknown): Problem {
+  const status = error instanceof Error && "statusCode" in error ? Number(error.statusCode) : 500;
+  if (status >= 400 && status < 500) return new Problem(status, "invalid_request", "the request is malformed");
+  return new Problem(500, "internal_error", "the gateway failed; its log says why");
+}

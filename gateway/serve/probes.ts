@@ -1,0 +1,24 @@
+import type { FastifyInstance } from "fastify";
+import { within } from "../../sdk/within.ts";
+import type { Relay } from "../relay/relay.ts";
+
+/** They say nothing of anyone, and an orchestrator calls them under any Host. */
+export const PROBES = new Set(["/healthz", "/readyz"]);
+
+export function addProbes(app: FastifyInstance, { authority, upstreams }: Relay): void {
+  let tried = false;
+  void upstreams.firstTries().then(() => (tried = true));
+
+  async function status(): Promise<string> {
+    if (authority.draining) return "draining";
+    if (!tried) return "starting";
+    const answered = await within(2000, authority.store.database.query("select 1")).catch(() => "overdue");
+    return answered === "overdue" ? "store_unavailable" : "ready";
+  }
+
+  app.get("/healthz", () => ({ status: "ok" }));
+  app.get("/readyz", async (_request, reply) => {
+    const now = await status();
+    return reply.code(now === "ready" ? 200 : 503).send({ status: now });
+  });
+}

@@ -1,0 +1,16 @@
+import type { Server } from "node:http";
+import type { Socket } from "node:net";
+import { setTimeout as sleep } from "node:timers/promises";
+
+/** Gives a function that resolves once every answer already written has left, so that stopping cuts none of them. */
+export function watchSockets(server: Server): () => Promise<void> {
+  const sockets = new Set<Socket>();
+  server.on("connection", (socket) => {
+    sockets.add(socket);
+    socket.once("close", () => sockets.delete(socket));
+  });
+  return async () => {
+    do await sleep(20);
+    while ([...sockets].some((socket) => socket.writableLength > 0));
+  };
+}
