@@ -70,7 +70,7 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
   }
 
   try {
-    await app.listen(settings.listen);
+    await app.listen({ ...settings.listen });
   } catch (error) {
     await stop();
     const { host, port } = settings.listen;
