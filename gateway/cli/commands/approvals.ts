@@ -33,13 +33,13 @@ export function addApprovals(program: Command): void {
     .action(async (id: string, options: RemoteOptions) => (await load()).approve(id, options));
 
   for (const [closing, description] of CLOSINGS) {
-    withRemoteOptions(approvals.command(closing))
+    const command = withRemoteOptions(approvals.command(closing))
       .description(description)
       .argument("<id>", ID)
-      .option("--note <text>", "why")
       .action(async (id: string, options: RemoteOptions & NoteOptions) =>
         (await load()).closeApproval(closing, id, options),
       );
+    if (closing !== "lift") command.option("--note <text>", "why; the agent is told");
   }
 
   withRemoteOptions(approvals.command("watch"))

@@ -34,6 +34,7 @@ export class Stage {
   readonly #client = new Client({ name: "onceover-demo", version: "1" }, { versionNegotiation: { mode: "auto" } });
   #gateway: ChildProcessWithoutNullStreams | undefined;
   #ended: Promise<unknown> = Promise.resolve();
+  #printed = "";
   #log = "";
   url = "";
   /** Every answer that the agent has had. */
@@ -50,11 +51,10 @@ export class Stage {
     const gateway = spawn(process.execPath, [script("../onceover.js"), "serve", "--config", config, "--json"]);
     this.#gateway = gateway;
     this.#ended = once(gateway, "close");
-    let printed = "";
-    gateway.stdout.on("data", (chunk: Buffer) => (printed += chunk.toString()));
+    gateway.stdout.on("data", (chunk: Buffer) => (this.#printed += chunk.toString()));
     gateway.stderr.on("data", (chunk: Buffer) => (this.#log += chunk.toString()));
 
-    this.url = await this.until("the gateway to listen", () => /"url":\s*"([^"]+)"/.exec(printed)?.[1]);
+    this.url = await this.until("the gateway to listen", () => /"url":\s*"([^"]+)"/.exec(this.#printed)?.[1]);
     await this.until("the gateway to be ready", async () => (await fetch(`${this.url}/readyz`)).ok);
     const requestInit = { headers: { authorization: `Bearer ${this.#tokens.agent}` } };
     await this.#client.connect(new StreamableHTTPClientTransport(new URL(`${this.url}/mcp/files`), { requestInit }));
@@ -100,7 +100,10 @@ export class Stage {
       const value = await look();
       if (value) return value;
     }
-    throw new OnceoverError("demo_failed", `the demo waited in vain for ${what}. The gateway's log:\n${this.#log}`);
+    throw new OnceoverError(
+      "demo_failed",
+      `the demo waited in vain for ${what}. The gateway said:\n${this.#log}${this.#printed}`,
+    );
   }
 
   async close(): Promise<void> {

@@ -1,0 +1,90 @@
+import { beforeAll, describe, expect, test } from "vitest";
+import { errorsOnly } from "../../dist/sdk/logger.js";
+import { bytes, GroupCommit } from "../../dist/sdk/store/group-commit.js";
+import { openDatabase } from "../../dist/sdk/store/open-database.js";
+import { openGate } from "../sdk/rigs.js";
+import { onCleanup, temporaryDir } from "../support/cleanup.js";
+import { freshDataDir } from "../support/embedded.js";
+import { describePostgres, freshDatabase, query } from "../support/postgres.js";
+import { startProxy } from "../support/tcp-proxy.js";
+
+const TABLE = "create table notes (id text primary key, size int check (size >= 0), body bytea)";
+const insertNotes = {
+  name: "insert_notes",
+  text: `
+    insert into notes select id, size, ${bytes("body")} from json_to_recordset($1::json) as n(id text, size int, body int[])
+    on conflict do nothing returning id`,
+};
+
+const notes = (prefix, count) =>
+  Array.from({ length: count }, (_, size) => ({ id: `${prefix}${size}`, size, body: Buffer.alloc(size, size) }));
+
+async function open(location) {
+  const { database } = await openDatabase(location, errorsOnly);
+  onCleanup(() => database.close());
+  await database.query(TABLE);
+  return { database, group: new GroupCommit(database, insertNotes) };
+}
+
+for (const [name, describeStore, locate] of [
+  ["the embedded store", describe, async () => ({ dataDir: await freshDataDir() })],
+  ["PostgreSQL", describePostgres, async () => ({ database: await freshDatabase() })],
+]) {
+  describeStore(name, () => {
+    let database, group;
+    beforeAll(async () => void ({ database, group } = await open(await locate())));
+
+    /** `xmin` names the transaction that wrote a row. */
+    const stored = (prefix) =>
+      database.query("select id, size, body, xmin::text from notes where id like $1 order by size", [`${prefix}%`]);
+
+    test("rows that arrive together share one transaction, and each keeps its own bytes", async () => {
+      const rows = notes("shared", 100);
+      expect(await Promise.all(rows.map((row) => group.commit(row)))).toEqual(rows.map(() => true));
+      const found = await stored("shared");
+      expect(found).toEqual(rows.map((row) => ({ ...row, xmin: found[0].xmin })));
+    });
+
+    test("one bad row spares its neighbours", async () => {
+      const rows = notes("mixed", 20);
+      rows[7].size = -1;
+      const ends = await Promise.allSettled(rows.map((row) => group.commit(row)));
+      expect(ends.map(({ value, reason }) => value ?? reason.name)).toEqual(
+        rows.map(({ size }) => size >= 0 || "StatementRefused"),
+      );
+      expect(await stored("mixed")).toHaveLength(19);
+    });
+
+    test("of two rows with one id, only the one that was applied is told so", async () => {
+      const [row] = notes("twin", 1);
+      expect(await Promise.all([group.commit(row), group.commit({ ...row, size: 9 })])).toEqual([true, false]);
+    });
+
+    test("a row of several megabytes arrives whole", async () => {
+      const body = Buffer.alloc(5 << 20, "\0\xff'", "latin1");
+      await group.commit({ id: "large", size: 1, body });
+      expect((await stored("large"))[0].body.equals(body)).toBe(true);
+    });
+  });
+}
+
+describePostgres("over a network", () => {
+  test("a group whose commit is in doubt is not sent again", async () => {
+    const proxy = await startProxy(await freshDatabase());
+    const { group } = await open({ database: proxy.url });
+    proxy.cutWhen("down", (chunk) => chunk.includes("doubt"));
+    const ends = await Promise.allSettled(notes("doubt", 5).map((row) => group.commit(row)));
+    expect(ends.map(({ reason }) => reason?.name)).toEqual(Array(5).fill("StoreUnavailable"));
+  });
+
+  test("calls that are governed at once share commits", async () => {
+    const database = await freshDatabase();
+    const gate = await openGate({ database, keyDir: temporaryDir(), default: "allow" });
+    const govern = (n) =>
+      gate.governMcpCall({ server: "s", tool: "t", arguments: { n }, context: { principalId: "p" } });
+    await govern(-1);
+    await Promise.all(Array.from({ length: 100 }, (_, n) => govern(n)));
+    const count = "select count(*)::int as calls, count(distinct xmin::text)::int as commits from onceover.executions";
+    expect(await query(database, count)).toEqual([{ calls: 101, commits: 2 }]);
+  });
+});
