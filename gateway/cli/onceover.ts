@@ -12,6 +12,7 @@ import { addMigrate } from "./commands/migrate.ts";
 import { addPolicy } from "./commands/policy.ts";
 import { addServe } from "./commands/serve.ts";
 import { addServers } from "./commands/servers.ts";
+import { addSql } from "./commands/sql.ts";
 import { colour, printableLines, printJson } from "./terminal.ts";
 
 /** In the order that `--help` lists them. */
@@ -26,6 +27,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addServers,
   addPolicy,
   addMigrate,
+  addSql,
 ];
 
 const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };

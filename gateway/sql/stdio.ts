@@ -1,0 +1,30 @@
+import { singleLine } from "../../sdk/binding/raw-json.ts";
+import { LineReader } from "../upstream/transport/line-reader.ts";
+import { ERROR } from "../upstream/wire.ts";
+import { errorResponse, type SqlMcpServer } from "./server.ts";
+
+/** Serves until the input ends and every request is answered, or until a signal. */
+export async function serveStdio(server: SqlMcpServer, maxRequest: number): Promise<void> {
+  const write = (response: string | undefined) => response && process.stdout.write(`${singleLine(response)}\n`);
+  const pending = new Set<Promise<unknown>>();
+  const tooLarge = errorResponse(ERROR.invalidRequest, `the request is past ${maxRequest} bytes (limits.request)`);
+  const lines = new LineReader(
+    () => maxRequest,
+    (line) => {
+      const answered = server.receive(line.trimStart()).then(write);
+      pending.add(answered);
+      void answered.finally(() => pending.delete(answered));
+    },
+    () => ({ feed: () => {}, end: () => void write(tooLarge) }),
+  );
+  await new Promise((resolve) => {
+    process.once("SIGINT", resolve).once("SIGTERM", resolve);
+    process.stdin.on("data", (chunk: Buffer) => lines.feed(chunk)).on("error", resolve);
+    process.stdin.on("end", () => {
+      lines.end();
+      void Promise.all(pending).then(resolve);
+    });
+  });
+  process.stdin.destroy();
+  await server.close();
+}
