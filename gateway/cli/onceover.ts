@@ -6,6 +6,7 @@ import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addCertificate } from "./commands/certificate.ts";
 import { addDemo } from "./commands/demo.ts";
+import { addDoctor } from "./commands/doctor.ts";
 import { addExecutions } from "./commands/executions.ts";
 import { addInit } from "./commands/init.ts";
 import { addMigrate } from "./commands/migrate.ts";
@@ -28,6 +29,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addPolicy,
   addMigrate,
   addSql,
+  addDoctor,
 ];
 
 const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };

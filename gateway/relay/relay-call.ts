@@ -6,6 +6,7 @@ import { rule } from "../../sdk/authority/ruling.ts";
 import { bind, refuseUnbound, type Bound, type Wanted } from "./bind.ts";
 import { dispatch } from "./dispatch.ts";
 import type { Manner } from "./flight.ts";
+import { observe } from "./observe.ts";
 import { rootsFor, type Peer } from "./peer.ts";
 import { track, type Relay } from "./relay.ts";
 import { stoppedAs, type Relayed } from "./relayed.ts";
@@ -21,7 +22,10 @@ export interface CallRequest extends Wanted, Manner, Pick<Governing, "approval" 
 }
 
 export function relayCall(relay: Relay, peer: Peer, request: CallRequest): Promise<Relayed> {
-  return track(relay, steps(relay, peer, request));
+  return track(
+    relay,
+    observe(relay, peer, request, (traced) => steps(relay, traced, request)),
+  );
 }
 
 async function steps(relay: Relay, peer: Peer, request: CallRequest): Promise<Relayed> {

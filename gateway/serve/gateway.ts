@@ -25,7 +25,7 @@ export interface Gateway {
 
 export async function startGateway(settings: Settings, log: Logger): Promise<Gateway> {
   const authority = await openAuthority({ ...settings, rulebook: rulebookOf(settings), log });
-  const upstreams = new Upstreams({ log, tokens: tokenStoreOf(authority) });
+  const upstreams = new Upstreams({ log, tokens: tokenStoreOf(authority.store.database, authority.keyring.vault) });
   const relay: Relay = {
     settings,
     authority,

@@ -9,6 +9,7 @@ import { addMcpRoutes } from "../mcp/routes.ts";
 import { OWN_ERROR, Refusal, responseText } from "../mcp/rpc.ts";
 import type { Relay } from "../relay/relay.ts";
 import { ERROR } from "../upstream/wire.ts";
+import { addMetrics } from "./metrics.ts";
 import { addProbes, PROBES } from "./probes.ts";
 
 export function createHttpServer(relay: Relay): FastifyInstance {
@@ -41,6 +42,7 @@ export function createHttpServer(relay: Relay): FastifyInstance {
   });
 
   addProbes(app, relay);
+  addMetrics(app, relay);
   addMcpRoutes(app, relay);
   addApiRoutes(app, relay);
   return app;

@@ -3,7 +3,7 @@ import { within } from "../../sdk/within.ts";
 import type { Relay } from "../relay/relay.ts";
 
 /** They say nothing of anyone, and an orchestrator calls them under any Host. */
-export const PROBES = new Set(["/healthz", "/readyz"]);
+export const PROBES = new Set(["/healthz", "/readyz", "/metrics"]);
 
 export function addProbes(app: FastifyInstance, { authority, upstreams }: Relay): void {
   let tried = false;

@@ -1,12 +1,13 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Authority } from "../../sdk/authority/authority.ts";
 import { keyOf } from "../../sdk/authority/call.ts";
+import type { Vault } from "../../sdk/keys/vault.ts";
+import type { Database } from "../../sdk/store/database.ts";
 import { lockToken, readToken, unlockToken, type TokenName } from "../../sdk/store/upstream-tokens.ts";
 import type { TokenStore } from "../upstream/oauth/token-store.ts";
 
 /** Upstreams' tokens, encrypted in the database, where every replica finds them. */
-export function tokenStoreOf({ store: { database }, keyring: { vault } }: Authority): TokenStore {
+export function tokenStoreOf(database: Database, vault: Vault): TokenStore {
   const nameOf = (tenant: string, key: string): TokenName => ({ tenant, name: keyOf(key) });
   const labelOf = ({ tenant, name }: TokenName): string => `token ${name} ${tenant}`;
 

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
 import { ConfigError } from "../errors.ts";
-import { Database } from "./database.ts";
+import { Database, type Query } from "./database.ts";
 
 const FOLDER = new URL("../../../migrations/", import.meta.url);
 /** The bytes of "onceover". */
@@ -20,31 +20,37 @@ export async function migrate(database: Database): Promise<string[]> {
 }
 
 function apply(database: Database): Promise<string[]> {
-  const known = readdirSync(FOLDER).filter((name) => name.endsWith(".sql"));
   return database.transaction(async (query) => {
     await query(`select pg_advisory_xact_lock(${LOCK})`);
-    // Looked for first, so that a role which may not create anything can start on a database that is up to date.
-    const [found] = await query<{ present: boolean }>(
-      "select to_regclass('onceover.migrations') is not null as present",
-    );
-    if (!found?.present) {
+    // Looked at first, so that a role which may not create anything can start on a database that is up to date.
+    const { missing, fresh } = await missingMigrations(query);
+    if (fresh) {
       await query(`
         create schema if not exists onceover;
         create table onceover.migrations (name text primary key, applied_at timestamptz not null default now())`);
     }
-    const applied = (await query<{ name: string }>("select name from onceover.migrations")).map(({ name }) => name);
-    const unknown = applied.find((name) => !known.includes(name));
-    if (unknown !== undefined) {
-      throw new ConfigError(
-        `the database has migration ${unknown}, from a newer Onceover. Upgrade this one.`,
-        "database_too_new",
-      );
-    }
-    const missing = known.filter((name) => !applied.includes(name)).sort();
     for (const name of missing) {
       await query(readFileSync(new URL(name, FOLDER), "utf8"));
       await query("insert into onceover.migrations (name) values ($1)", [name]);
     }
     return missing;
   });
+}
+
+/** `fresh` means that Onceover has never run on this database. Throws if a newer version has. */
+export async function missingMigrations(query: Query): Promise<{ missing: string[]; fresh: boolean }> {
+  const known = readdirSync(FOLDER).filter((name) => name.endsWith(".sql"));
+  const [table] = await query<{ present: boolean }>("select to_regclass('onceover.migrations') is not null as present");
+  const fresh = !table?.present;
+  const applied = fresh
+    ? []
+    : (await query<{ name: string }>("select name from onceover.migrations")).map(({ name }) => name);
+  const unknown = applied.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    throw new ConfigError(
+      `the database has migration ${unknown}, from a newer Onceover. Upgrade this one.`,
+      "database_too_new",
+    );
+  }
+  return { missing: known.filter((name) => !applied.includes(name)).sort(), fresh };
 }

@@ -1,0 +1,27 @@
+import type { Command } from "commander";
+import { configOption, jsonOption } from "../options.ts";
+import { colour, print, printable, printJson } from "../terminal.ts";
+
+const COLOURS = { ok: "green", warn: "yellow", fail: "red" } as const;
+
+export function addDoctor(program: Command): void {
+  program
+    .command("doctor")
+    .summary("check the config, the database, the keys and every server")
+    .description(
+      "Check the config, the database, the keys and every server. It calls no tool, and exits with 1 if a check fails.",
+    )
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .action(async ({ config, json }: { config: string; json?: boolean }) => {
+      const { examine } = await import("../doctor/doctor.ts");
+      const findings = await examine(config);
+      const ok = findings.every(({ level }) => level !== "fail");
+      if (!ok) process.exitCode = 1;
+      if (json) return printJson({ ok, findings });
+      const width = Math.max(...findings.map(({ area }) => area.length));
+      for (const { level, area, message } of findings) {
+        print(`${colour(COLOURS[level], level.padEnd(4))}  ${printable(area).padEnd(width)}  ${printable(message)}`);
+      }
+    });
+}

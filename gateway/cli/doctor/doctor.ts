@@ -1,0 +1,42 @@
+import { ConfigError } from "../../../sdk/errors.ts";
+import { loadSettings } from "../../config/load.ts";
+import type { Settings } from "../../config/settings.ts";
+import { tokenStoreOf } from "../../serve/token-store.ts";
+import { checkDatabase } from "./database.ts";
+import { about, type Finding } from "./finding.ts";
+import { checkKeys } from "./keys.ts";
+import { checkServers } from "./servers.ts";
+
+const config = about("config");
+
+/** Looks at all that a gateway with this config depends on. It works whether or not one is running. */
+export async function examine(file: string): Promise<Finding[]> {
+  let settings: Settings;
+  try {
+    settings = loadSettings(file);
+  } catch (error) {
+    if (error instanceof ConfigError) return error.message.split("\n").map(config.fail);
+    throw error;
+  }
+  const { findings: ofDatabase, database } = await checkDatabase(settings);
+  try {
+    const { findings: ofKeys, keyring } = await checkKeys(settings.keyDir, database);
+    const tokens = database && keyring && tokenStoreOf(database, keyring.vault);
+    return [...checkConfig(settings), ...ofDatabase, ...ofKeys, ...(await checkServers(settings, tokens))];
+  } finally {
+    await database?.close();
+  }
+}
+
+function checkConfig({ file, agents, approvers, listen, publicUrl }: Settings): Finding[] {
+  const tenants = new Set([...agents.values()].map(({ tenant }) => tenant));
+  for (const { tenant } of approvers.values()) tenants.delete(tenant);
+  const exposed = !/^(127\.|::1$|localhost$)/.test(listen.host) && !publicUrl?.startsWith("https:");
+  return [
+    config.ok(`${file} is valid`),
+    ...[...tenants].map((tenant) => config.warn(`it names no approver for tenant ${tenant}`)),
+    ...(exposed
+      ? [config.warn("it listens beyond this host, and publicUrl is not https: tokens travel in the clear")]
+      : []),
+  ];
+}

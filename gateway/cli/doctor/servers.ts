@@ -1,0 +1,35 @@
+import { pino } from "pino";
+import type { Settings } from "../../config/settings.ts";
+import type { TokenStore } from "../../upstream/oauth/token-store.ts";
+import { Upstreams } from "../../upstream/upstreams.ts";
+import { about, type Finding } from "./finding.ts";
+
+/** Connects to each server as the gateway would, and lists its tools. No tool is called. */
+export async function checkServers(settings: Settings, tokens: TokenStore | undefined): Promise<Finding[]> {
+  const findings: Finding[] = [];
+  const relayed = [...settings.servers.values()].filter((server) => server.type !== "external");
+  const reachable = relayed.filter((server) => {
+    if (tokens || !("oauth" in server) || server.oauth?.grant !== "authorization_code") return true;
+    const unchecked =
+      'not checked: its login is in the database, which is not open. "onceover servers" asks the gateway';
+    findings.push(about(`server ${server.name}`).warn(unchecked));
+    return false;
+  });
+
+  const upstreams = new Upstreams({ log: pino({ level: "silent" }), tokens });
+  try {
+    upstreams.configure(reachable, settings.limits);
+    await upstreams.firstTries();
+    for (const tenant of settings.tenants) {
+      for (const { name, state, error, tools, protocolVersion } of upstreams.status(tenant)) {
+        const { ok, warn, fail } = about(`server ${name}${settings.tenants.length > 1 ? ` (${tenant})` : ""}`);
+        if (state !== "ready") findings.push(fail(error ?? "it has not answered yet"));
+        else if (error !== undefined) findings.push(warn(error));
+        else findings.push(ok(`${tools} ${tools === 1 ? "tool" : "tools"}, protocol ${protocolVersion}`));
+      }
+    }
+  } finally {
+    await upstreams.close();
+  }
+  return findings;
+}

@@ -1,0 +1,47 @@
+/** `/metrics`, for Prometheus. It needs no token, so it names servers and never a tenant, an agent or a tool. */
+import type { FastifyInstance } from "fastify";
+import { collectDefaultMetrics, Gauge, Registry } from "prom-client";
+import { countOpen, type OpenCounts } from "../../sdk/store/count-open.ts";
+import { within } from "../../sdk/within.ts";
+import { callMetrics } from "../relay/observe.ts";
+import type { Relay } from "../relay/relay.ts";
+
+/** However often it is scraped, the database is asked no more often than this. */
+const COUNT_EVERY = 1000;
+
+export function addMetrics(app: FastifyInstance, relay: Relay): void {
+  const registry = new Registry();
+  collectDefaultMetrics({ register: registry, eventLoopMonitoringPrecision: 100 });
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name: `onceover_${name}`, help, labelNames, registers: [registry] });
+  const inFlight = gauge("calls_in_flight", "Calls that this gateway holds or runs.");
+  const serverUp = gauge("server_up", "1 while this gateway is connected to the server, for every tenant.", "server");
+  const storeUp = gauge("store_up", "1 while the database answers.");
+  const open: Record<keyof OpenCounts, Gauge> = {
+    pending: gauge("approvals_pending", "Requests that wait for a person, on all replicas."),
+    unresolved: gauge("outcomes_unresolved", "Unknown outcomes that block their call, on all replicas."),
+    contradicted: gauge(
+      "resolutions_contradicted",
+      "Resolutions that a late answer showed to be wrong, on all replicas.",
+    ),
+  };
+
+  async function count(): Promise<void> {
+    const counts = await within(2000, countOpen(relay.authority.store.database)).catch(() => "overdue" as const);
+    storeUp.set(counts === "overdue" ? 0 : 1);
+    if (counts === "overdue") return;
+    for (const name of Object.keys(open) as (keyof OpenCounts)[]) open[name].set(counts[name]);
+  }
+
+  let counted = { at: -Infinity, done: Promise.resolve() };
+  app.get("/metrics", async (_request, reply) => {
+    if (performance.now() - counted.at > COUNT_EVERY) counted = { at: performance.now(), done: count() };
+    await counted.done;
+    inFlight.set(relay.running.size);
+    serverUp.reset();
+    const statuses = relay.settings.tenants.flatMap((tenant) => relay.upstreams.status(tenant));
+    for (const { name } of statuses) serverUp.set({ server: name }, 1);
+    for (const { name, state } of statuses) if (state !== "ready") serverUp.set({ server: name }, 0);
+    return reply.type(registry.contentType).send(await Registry.merge([callMetrics, registry]).metrics());
+  });
+}
