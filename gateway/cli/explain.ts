@@ -6,9 +6,9 @@ import { formatDuration } from "../../sdk/policy/duration.ts";
 import { splitTarget } from "../../sdk/policy/glob.ts";
 import { suggestion } from "../../sdk/policy/problems.ts";
 import type { Question, Verdict } from "../../sdk/policy/verdict.ts";
-import { loadSettings } from "../config/load.ts";
 import type { AgentSettings, Settings } from "../config/settings.ts";
 import { readTextFile } from "../config/text-file.ts";
+import { loadSettingsToDecide } from "../sql/rule-functions.ts";
 import { colour, print, printable, printJson, table } from "./terminal.ts";
 
 export interface ExplainOptions {
@@ -21,8 +21,8 @@ export interface ExplainOptions {
   readonly json?: boolean;
 }
 
-export function explain(target: string, options: ExplainOptions): void {
-  const settings = loadSettings(options.config);
+export async function explain(target: string, options: ExplainOptions): Promise<void> {
+  const settings = await loadSettingsToDecide(options.config);
   const [server, name] = splitTarget(target);
   const { name: agent, tenant } = agentOf(settings, options.agent);
   const served = settings.servers.get(server)?.tenants.includes(tenant);

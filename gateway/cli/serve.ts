@@ -1,14 +1,14 @@
 import { pino, type Logger } from "pino";
 import { messageOf } from "../../sdk/errors.ts";
-import { loadSettings } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
 import { startGateway } from "../serve/gateway.ts";
 import { reloadOnChange } from "../serve/reload.ts";
+import { loadSettingsToDecide } from "../sql/rule-functions.ts";
 import { colour, print, printable, printableLines } from "./terminal.ts";
 
 /** Runs a gateway until SIGTERM or SIGINT, and then drains it. A second signal ends it at once. */
 export async function serve(file: string, json: boolean): Promise<void> {
-  const settings = loadSettings(file);
+  const settings = await loadSettingsToDecide(file);
   const log = createLog(settings, !json && process.stderr.isTTY);
   // A fault in one request must not cut off every other call that is running.
   process.on("unhandledRejection", (error) => log.error({ cause: messageOf(error) }, "a background task failed"));

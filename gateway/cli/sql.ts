@@ -1,10 +1,13 @@
 /** `onceover sql serve` and `onceover sql eval`. */
+import { existsSync } from "node:fs";
 import { pino } from "pino";
 import { z } from "zod";
 import { ConfigError } from "../../sdk/errors.ts";
 import { parseAt, type Problem } from "../../sdk/policy/problems.ts";
+import { loadSettings } from "../config/load.ts";
 import { topLevel } from "../config/schema.ts";
-import { namesDatabases, sqlKeys, sqlLimits, sqlSettingsOf, type SqlSettings } from "../config/sql-schema.ts";
+import type { Settings } from "../config/settings.ts";
+import { namesDatabases, sqlKeys, sqlSettingsOf, type SqlSettings, type WrittenSql } from "../config/sql-schema.ts";
 import { Boundary } from "../sql/boundary.ts";
 import { rootProblem } from "../sql/checkup.ts";
 import { CORRECTNESS, evaluate, readCases } from "../sql/evaluate.ts";
@@ -31,6 +34,8 @@ export interface EvalOptions extends SqlOptions {
   readonly strict?: boolean;
   readonly json?: boolean;
 }
+
+type Setup = Pick<Settings, "limits" | "logLevel"> & { readonly settings: SqlSettings };
 
 const FLAGS: Readonly<Record<string, string>> = { databases: "database", maxRows: "max-rows" };
 
@@ -64,17 +69,34 @@ export async function evalSql(file: string, options: EvalOptions): Promise<void>
   print(`${counts.map(([kind, count]) => `${count} ${kind}`).join(", ")}, of ${records.length}`);
 }
 
-function setupOf(options: SqlOptions) {
-  const defaults = topLevel.parse({});
-  const limits = { ...defaults.limits, ...z.object(sqlLimits).parse({}) };
-  const setup = { settings: fromFlags(options), limits, logLevel: defaults.logLevel };
+function setupOf(options: SqlOptions): Setup {
+  const given = fromFlags(options);
+  const settings = sqlSettingsOf(given, process.cwd());
+  const setup = namesDatabases(given) ? { ...topLevel.parse({}), settings } : fromConfig(options, settings);
   const problem = rootProblem(setup.settings);
   if (problem !== undefined) throw new ConfigError(problem);
   if (setup.settings.trace !== undefined) appendTrace(setup.settings.trace);
   return setup;
 }
 
-function fromFlags(options: SqlOptions): SqlSettings {
+function fromConfig(options: SqlOptions, flags: SqlSettings): Setup {
+  if (flags.allow ?? flags.deny) throw new ConfigError("lists given as flags need --root or --database");
+  if (!existsSync(options.config)) {
+    throw new ConfigError(`there is no ${options.config}: name a config, or the databases with --root or --database`);
+  }
+  const { servers, limits, logLevel } = loadSettings(options.config);
+  const all = [...servers.values()].filter((server) => server.type === "sql");
+  const [server, other] = all.filter(({ name }) => name === (options.server ?? name));
+  if (!server || other) {
+    const choice = `choose one with --server: ${all.map(({ name }) => name).join(", ")}`;
+    throw new ConfigError(all.length === 0 ? `${options.config} has no server with type: sql` : choice);
+  }
+  const { deadline } = options.deadline === undefined ? server : flags;
+  const { maxRows } = options.maxRows === undefined ? server : flags;
+  return { settings: { ...server, deadline, maxRows, trace: flags.trace ?? server.trace }, limits, logLevel };
+}
+
+function fromFlags(options: SqlOptions): WrittenSql {
   const { root, deadline, maxRows, trace } = options;
   const listOf = (tables?: readonly string[], columns?: readonly string[]) =>
     (tables ?? columns) && { tables, columns };
@@ -84,8 +106,7 @@ function fromFlags(options: SqlOptions): SqlSettings {
   const problems: Problem[] = [];
   const written = parseAt(z.strictObject(sqlKeys), given, [], problems);
   if (!written) throw new ConfigError(problems.map(({ path, message }) => `${flagAt(path)}: ${message}`).join("\n"));
-  if (!namesDatabases(written)) throw new ConfigError("name the databases with --root or --database");
-  return sqlSettingsOf(written, process.cwd());
+  return written;
 }
 
 function flagAt([key, kind]: Problem["path"]): string {

@@ -2,14 +2,14 @@
 import { z } from "zod";
 import { action, rule } from "../../sdk/policy/rules.ts";
 import { agent, approver, topLevel } from "./schema.ts";
-import { externalServer, httpServer, serverName, stdioServer } from "./server-schema.ts";
+import { externalServer, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
 
 const config = topLevel
   .extend({
     agents: z.record(z.string(), agent).nullish().describe("Who may call tools. Each name is a principal_id."),
     approvers: z.record(z.string(), approver).nullish().describe("The people who approve, deny and resolve calls."),
     mcpServers: z
-      .record(serverName, z.union([stdioServer, httpServer, externalServer]))
+      .record(serverName, z.union([stdioServer, httpServer, sqlServer, externalServer]))
       .nullish()
       .describe("The servers behind the gateway, in the shape that MCP clients use."),
     rules: z.array(rule).nullish().describe("Tried in order. The first that matches decides."),

@@ -2,6 +2,7 @@
 import { dirname, join, resolve } from "node:path";
 import { ConfigError } from "../../sdk/errors.ts";
 import { sha256 } from "../../sdk/keys/sha256.ts";
+import { ConditionError, type ExtraFunctions } from "../../sdk/policy/condition.ts";
 import { compilePolicy, type Policy } from "../../sdk/policy/policy.ts";
 import { InvalidSettings, parseAt, type Problem } from "../../sdk/policy/problems.ts";
 import { checkReferences } from "../../sdk/policy/rule-references.ts";
@@ -13,8 +14,15 @@ import { topLevel } from "./schema.ts";
 import { readServers } from "./servers.ts";
 import type { Settings } from "./settings.ts";
 
+/** Enough to check a rule with. To decide by it, see `loadSettingsToDecide`. */
+const NOT_LOADED: ExtraFunctions = {
+  isReadOnlySql() {
+    throw new ConditionError("the SQL parsers are not loaded");
+  },
+};
+
 /** Throws a ConfigError with a line for each problem: the file and line, the key, and what to do. */
-export function loadSettings(file: string, env: Environment = process.env): Settings {
+export function loadSettings(file: string, env: Environment = process.env, functions = NOT_LOADED): Settings {
   const document = readDocument(file);
   if (!isRecord(document.value)) {
     const what = document.value === null ? "is empty" : "must be a map of keys and values";
@@ -22,7 +30,12 @@ export function loadSettings(file: string, env: Environment = process.env): Sett
   }
   const expansion = new Expansion(environmentOf(document, env));
   const problems: Problem[] = [];
-  const settings = settingsOf(expansion.expand(document.value) as Record<string, unknown>, resolve(file), problems);
+  const settings = settingsOf(
+    expansion.expand(document.value) as Record<string, unknown>,
+    resolve(file),
+    functions,
+    problems,
+  );
   const all = expansion.withOthers(problems);
   if (!settings || all.length > 0) throw errorFor(document, all);
   return settings;
@@ -63,7 +76,12 @@ function environmentOf(document: Document, env: Environment): Environment {
   }
 }
 
-function settingsOf(config: Record<string, unknown>, file: string, problems: Problem[]): Settings | undefined {
+function settingsOf(
+  config: Record<string, unknown>,
+  file: string,
+  functions: ExtraFunctions,
+  problems: Problem[],
+): Settings | undefined {
   const folder = dirname(file);
   const top = parseAt(topLevel, { ...config, limits: config.limits ?? undefined }, [], problems);
   const entries = {
@@ -78,7 +96,7 @@ function settingsOf(config: Record<string, unknown>, file: string, problems: Pro
   const tenants = everyone.length === 0 ? ["default"] : [...new Set(everyone.map(({ tenant }) => tenant))];
   const servers = readServers(entries.servers, { folder, tenants: complete ? tenants : undefined, problems });
 
-  const policy = policyOf(config, problems);
+  const policy = policyOf(config, functions, problems);
   problems.push(
     ...checkReferences(config.rules, {
       servers: entries.servers.map(([name]) => name),
@@ -118,9 +136,9 @@ function entriesOf(config: Record<string, unknown>, key: string, problems: Probl
   return [];
 }
 
-function policyOf(config: Record<string, unknown>, problems: Problem[]): Policy | undefined {
+function policyOf(config: Record<string, unknown>, functions: ExtraFunctions, problems: Problem[]): Policy | undefined {
   try {
-    return compilePolicy(config, sha256);
+    return compilePolicy(config, sha256, functions);
   } catch (error) {
     if (!(error instanceof InvalidSettings)) throw error;
     problems.push(...error.problems);

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { DEFAULT_NESTING } from "../../sdk/binding/json.ts";
 import { durationBetween } from "../../sdk/policy/duration.ts";
+import { sqlLimits } from "./sql-schema.ts";
 import { address, count, httpUrl, label, path, size } from "./values.ts";
 
 const hold = durationBetween("0s", "24h");
@@ -41,6 +42,7 @@ const limits = z.strictObject({
   connections: count(10_000)
     .prefault(32)
     .describe("Child processes or sessions that one agent may hold on one server."),
+  ...sqlLimits,
 });
 
 /** Each of these is checked entry by entry, so that one bad entry hides no other problem. */

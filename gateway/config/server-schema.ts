@@ -1,6 +1,7 @@
 /** An entry of `mcpServers`: the shape that MCP clients use, and the gateway's own keys beside it. */
 import { z } from "zod";
 import { durationBetween } from "../../sdk/policy/duration.ts";
+import { namesDatabases, sqlKeys } from "./sql-schema.ts";
 import { httpUrl, label, path, scalar } from "./values.ts";
 
 export const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "sse"] as const;
@@ -119,6 +120,15 @@ export const httpServer = z
     path: ["oauth"],
     message: "cannot be used with an Authorization header: keep one of the two",
   });
+
+export const sqlServer = z
+  .strictObject({
+    type: z.literal("sql").describe("The gateway's own read-only SQL tools, for SQLite and PostgreSQL."),
+    ...sqlKeys,
+    ...anyServer,
+    trust: z.literal("first-use").optional().describe("Not needed: the tools are the gateway's own."),
+  })
+  .refine(namesDatabases, "needs a root or databases");
 
 export const externalServer = z.strictObject({
   type: z.literal("external").describe("The caller runs the tool itself, through the SDK."),

@@ -2,8 +2,9 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { parseAt, suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { isRecord } from "./document.ts";
-import { externalServer, HTTP_TYPES, httpServer, serverName, stdioServer } from "./server-schema.ts";
+import { externalServer, HTTP_TYPES, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
 import type { ServerSettings } from "./settings.ts";
+import { sqlSettingsOf } from "./sql-schema.ts";
 
 /** What a server's entry is read against. */
 export interface Surroundings {
@@ -13,7 +14,7 @@ export interface Surroundings {
   readonly problems: Problem[];
 }
 
-const typed = z.looseObject({ type: z.enum(["stdio", ...HTTP_TYPES, "external"]).optional() });
+const typed = z.looseObject({ type: z.enum(["stdio", ...HTTP_TYPES, "sql", "external"]).optional() });
 
 export function readServers(entries: [string, unknown][], around: Surroundings): Map<string, ServerSettings> {
   const servers = new Map<string, ServerSettings>();
@@ -37,7 +38,9 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
   const { folder, problems } = around;
   const type = typeOf(entry, path, problems);
   if (type === undefined) return undefined;
-  const common = (server: z.output<typeof externalServer | typeof stdioServer | typeof httpServer>) => ({
+  const common = (
+    server: z.output<typeof externalServer | typeof sqlServer | typeof stdioServer | typeof httpServer>,
+  ) => ({
     name,
     identity: server.identity ?? `mcp://${name}`,
     timeout: server.timeout,
@@ -53,6 +56,11 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
   if (type === "external") {
     const server = parseAt(externalServer, entry, path, problems);
     return server && { type, ...common(server) };
+  }
+  if (type === "sql") {
+    const server = parseAt(sqlServer, entry, path, problems);
+    const fixed = { isolation: "tenant", forwardRoots: false, attachCertificate: false } as const;
+    return server && { type, ...common(server), ...fixed, ...sqlSettingsOf(server, folder), writtenRoot: server.root };
   }
   if (type === "stdio") {
     const server = parseAt(stdioServer, entry, path, problems);

@@ -1,5 +1,6 @@
 /** A config file once it is read and checked: defaults filled in, paths absolute, durations in milliseconds. */
 import type { Policy } from "../../sdk/policy/policy.ts";
+import type { SqlLimits, SqlSettings } from "./sql-schema.ts";
 
 export interface Settings {
   /** The config file that these came from. */
@@ -27,7 +28,7 @@ export interface Settings {
   readonly policy: Policy;
 }
 
-export interface Limits {
+export interface Limits extends SqlLimits {
   /** Bytes in one request. */
   readonly request: number;
   readonly nesting: number;
@@ -103,10 +104,17 @@ export interface OAuthSettings {
   readonly issuer: string | undefined;
 }
 
+/** The gateway's own read-only SQL tools. */
+export interface SqlServer extends RelayedServer, SqlSettings {
+  readonly type: "sql";
+  /** `root` as written, which is what the server digest binds. */
+  readonly writtenRoot: string | undefined;
+}
+
 /** The caller runs the tool itself, through the SDK. */
 export interface ExternalServer extends AnyServer {
   readonly type: "external";
 }
 
-export type UpstreamSettings = StdioServer | HttpServer;
+export type UpstreamSettings = StdioServer | HttpServer | SqlServer;
 export type ServerSettings = UpstreamSettings | ExternalServer;

@@ -107,6 +107,7 @@ function landingOf(server: UpstreamSettings): Json {
   if (server.type === "stdio") {
     return { command: server.command, args: server.args, env: server.env, cwd: server.writtenCwd ?? null };
   }
+  if (server.type === "sql") return { root: server.writtenRoot ?? null, databases: server.databases };
   const { url, headers, oauth } = server;
   return {
     url,

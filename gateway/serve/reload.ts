@@ -2,8 +2,9 @@
 import { unwatchFile, watchFile } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { ConfigError, messageOf } from "../../sdk/errors.ts";
-import { configFiles, loadSettings } from "../config/load.ts";
+import { configFiles } from "../config/load.ts";
 import type { Settings } from "../config/settings.ts";
+import { loadSettingsToDecide } from "../sql/rule-functions.ts";
 import type { Gateway } from "./gateway.ts";
 
 const FIXED = ["listen", "database", "dataDir", "keyDir", "lease"] as const satisfies (keyof Settings)[];
@@ -18,9 +19,11 @@ export function reloadOnChange(gateway: Gateway, file: string): () => void {
   let watched: string[] = [];
   let timer: NodeJS.Timeout | undefined;
 
-  function reload(): void {
+  const reload = (): void => void load();
+
+  async function load(): Promise<void> {
     try {
-      const next = loadSettings(file);
+      const next = await loadSettingsToDecide(file);
       const changed = FIXED.filter((key) => !isDeepStrictEqual(next[key], relay.settings[key]));
       if (changed.length > 0) throw new ConfigError(`${changed.join(" and ")} can change only with a restart`);
       gateway.apply(next);

@@ -51,6 +51,7 @@ export class ServerLog {
 
 function secretsOf(server: UpstreamSettings): string[] {
   if (server.type === "stdio") return Object.values(server.env);
+  if (server.type === "sql") return Object.values(server.databases);
   const url = new URL(server.url);
   return [
     ...Object.values(server.headers),

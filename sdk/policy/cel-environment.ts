@@ -7,6 +7,16 @@ import { areEqual, celValue, compareNumbers, Decimal, keyOf, type Numeric } from
 /** Why a condition cannot be compiled or evaluated. The message holds no value from a call. */
 export class ConditionError extends Error {}
 
+/** Functions that need more than this room has. A condition can call one only where it is passed in. */
+export interface ExtraFunctions {
+  readonly isReadOnlySql?: (text: string, dialect: string) => boolean;
+}
+
+export function extended(environment: Environment, { isReadOnlySql }: ExtraFunctions): Environment {
+  if (!isReadOnlySql) return environment;
+  return environment.clone().registerFunction("isReadOnlySql(string, string): bool", isReadOnlySql);
+}
+
 const MAX_PATTERN = 4096;
 const MAX_PATTERNS = 1000;
 const MAX_DURATION_TEXT = 64;

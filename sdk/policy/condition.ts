@@ -1,11 +1,11 @@
 /** A rule's `when`. It is checked once, at the start, and then answers true or false or throws a ConditionError. */
 import { EvaluationError, ParseError, TypeError as CelTypeError } from "@marcbachmann/cel-js";
-import { asRewritten, asWritten, ConditionError } from "./cel-environment.ts";
+import { asRewritten, asWritten, ConditionError, extended, type ExtraFunctions } from "./cel-environment.ts";
 import { rewrite } from "./cel-rewrite.ts";
 import { celValue } from "./cel-values.ts";
 import type { Question } from "./verdict.ts";
 
-export { ConditionError };
+export { ConditionError, type ExtraFunctions };
 
 export type Variables = Readonly<Record<string, unknown>>;
 export type Condition = (variables: Variables) => boolean;
@@ -14,8 +14,8 @@ export function variablesOf({ args, annotations, name, server, agent, tenant, no
   return { args: celValue(args), annotations: celValue(annotations), tool: name, server, agent, tenant, now };
 }
 
-export function compileCondition(source: string): Condition {
-  const evaluate = compile(source);
+export function compileCondition(source: string, functions: ExtraFunctions = {}): Condition {
+  const evaluate = compile(source, functions);
   return (variables) => {
     let result: unknown;
     try {
@@ -28,15 +28,15 @@ export function compileCondition(source: string): Condition {
   };
 }
 
-function compile(source: string): (variables: Variables) => unknown {
+function compile(source: string, functions: ExtraFunctions): (variables: Variables) => unknown {
   try {
-    const written = asWritten.parse(source);
+    const written = extended(asWritten, functions).parse(source);
     const { error, type } = written.check();
     if (error && !mixesNumbers(error.summary)) throw error;
     if (type !== undefined && type !== "bool" && type !== "dyn") {
       throw new ConditionError(`must give true or false, and gives a ${type}`);
     }
-    const rewritten = asRewritten.parse(rewrite(written.ast));
+    const rewritten = extended(asRewritten, functions).parse(rewrite(written.ast));
     const remaining = rewritten.check().error;
     if (remaining) throw new ConditionError(remaining.summary);
     return rewritten;

@@ -1,7 +1,14 @@
 /** Rules in order, of which the first that matches decides. */
 import { jcs, type Sha256 } from "../binding/canonical.ts";
 import type { Json } from "../binding/json.ts";
-import { compileCondition, ConditionError, variablesOf, type Condition, type Variables } from "./condition.ts";
+import {
+  compileCondition,
+  ConditionError,
+  variablesOf,
+  type Condition,
+  type ExtraFunctions,
+  type Variables,
+} from "./condition.ts";
 import { globOf, matchesGlob, splitTarget } from "./glob.ts";
 import { InvalidSettings, parseAt, type Problem } from "./problems.ts";
 import { action, needlessKeys, rule as ruleSchema, type ParsedRule } from "./rules.ts";
@@ -45,10 +52,14 @@ const MAX_SHORTLISTS = 10_000;
 const MAX_SHORTLIST_KEY = 512;
 
 /** Throws InvalidSettings, with every problem that the rules have. */
-export function compilePolicy(input: { rules?: unknown; default?: unknown }, sha256: Sha256): Policy {
+export function compilePolicy(
+  input: { rules?: unknown; default?: unknown },
+  sha256: Sha256,
+  functions: ExtraFunctions = {},
+): Policy {
   const problems: Problem[] = [];
   const written = input.rules ?? [];
-  const rules = compileRules(written, problems);
+  const rules = compileRules(written, functions, problems);
   const fallback = parseAt(action, input.default ?? "approve", ["default"], problems);
   if (fallback === undefined || problems.length > 0) throw new InvalidSettings(problems);
 
@@ -128,7 +139,7 @@ export function compilePolicy(input: { rules?: unknown; default?: unknown }, sha
   };
 }
 
-function compileRules(written: unknown, problems: Problem[]): CompiledRule[] {
+function compileRules(written: unknown, functions: ExtraFunctions, problems: Problem[]): CompiledRule[] {
   if (!Array.isArray(written)) {
     problems.push({ path: ["rules"], message: "must be a list" });
     return [];
@@ -147,7 +158,7 @@ function compileRules(written: unknown, problems: Problem[]): CompiledRule[] {
     else report(["name"], `"${name}" is already the name of rules[${first}]`);
 
     try {
-      const condition = parsed.when === undefined ? undefined : compileCondition(parsed.when);
+      const condition = parsed.when === undefined ? undefined : compileCondition(parsed.when, functions);
       return [{ ...parsed, name, condition, terms: termsOf(parsed), covers: coverageOf(parsed) }];
     } catch (error) {
       if (!(error instanceof ConditionError)) throw error;

@@ -206,7 +206,6 @@ describe("a bad config", () => {
     "agents: { a: { token: aaaaaaaa, rateLimit: 1/s } }",
     ...["sandbox", "export", "contracts"].map((key) => server(`command: x, ${key}: {}`)),
     "mcpServers: { s: { command: x, trust: review } }",
-    "mcpServers: { s: { type: sql } }",
     ...["once", "budget", "record"].map((key) => rule(`${key}: {}`)),
   ])("%j is refused as not enforced", (text) =>
     expect(errorOf(text)).toMatch(/^[^\n]*is not enforced by this version[^\n]*$/),

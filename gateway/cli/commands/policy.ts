@@ -27,7 +27,7 @@ export function addPolicy(program: Command): void {
     .addHelpText("after", EXAMPLES)
     .action(async (written: string, options: ExplainOptions) => {
       const { explain } = await import("../explain.ts");
-      explain(written, options);
+      await explain(written, options);
     });
 }
 

@@ -18,7 +18,7 @@ export function credentialsFor(
   store: TokenStore | undefined,
   log: ServerLog,
 ): Credentials {
-  if (server.type === "stdio" || !server.oauth) return {};
+  if (server.type === "stdio" || server.type === "sql" || !server.oauth) return {};
   if (server.oauth.grant === "client_credentials")
     return { bearer: new Bearer(clientGrant(server, server.oauth), log) };
   if (!store) return { bearer: new Bearer(() => Promise.reject(new OAuthFailed("no store for logins is open")), log) };

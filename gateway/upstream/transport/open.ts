@@ -1,4 +1,5 @@
 import type { UpstreamSettings } from "../../config/settings.ts";
+import { SqlTransport } from "../../sql/transport.ts";
 import type { Bearer } from "../oauth/bearer.ts";
 import { HttpOrigin } from "./http-origin.ts";
 import { HttpSseTransport } from "./http-sse.ts";
@@ -14,6 +15,8 @@ export function openTransport(
   switch (server.type) {
     case "stdio":
       return new StdioTransport(server, context);
+    case "sql":
+      return new SqlTransport(server, context);
     case "http":
       return new StreamableHttpTransport(new HttpOrigin(server, context, bearer), context);
     case "sse":

@@ -1,0 +1,38 @@
+/** The SQL server as one more upstream. It lives in the gateway's process, and each tenant has its own. */
+import type { SqlServer } from "../config/settings.ts";
+import { readMessages } from "../upstream/message.ts";
+import type { Outgoing, Transport, TransportContext } from "../upstream/transport/transport.ts";
+import { rootProblem } from "./checkup.ts";
+import { SqlMcpServer } from "./server.ts";
+
+export class SqlTransport implements Transport {
+  readonly streamPerRequest = false;
+  readonly #context: TransportContext;
+  readonly #server: SqlMcpServer;
+  #closed = false;
+
+  constructor(settings: SqlServer, context: TransportContext) {
+    this.#context = context;
+    this.#server = new SqlMcpServer(settings, context.limits, context.log.logger);
+    const cause = rootProblem(settings);
+    if (cause !== undefined) context.log.logger.warn({ cause }, "no SQLite database can be read");
+  }
+
+  send(outgoing: Outgoing): undefined {
+    if (this.#closed) outgoing.fail({ cause: "the SQL server is closed" });
+    if (this.#closed || !outgoing.start()) return;
+    outgoing.delivered?.();
+    void this.#server.receive(outgoing.text).then((response = "") => {
+      const { events, limits } = this.#context;
+      if (outgoing.id !== undefined && Buffer.byteLength(response) > limits().upstreamAnswer) {
+        return events.oversized(outgoing.id);
+      }
+      for (const message of readMessages(response)) events.message(message);
+    });
+  }
+
+  close(): Promise<void> {
+    this.#closed = true;
+    return this.#server.close();
+  }
+}
