@@ -1,0 +1,112 @@
+/** Checks a value against a JSON Schema that nobody vouches for. Nothing is fetched, coerced, defaulted or rounded. */
+import { Ajv, type AnySchema, type ErrorObject, type Options, type ValidateFunction } from "ajv";
+import { Ajv2020 } from "ajv/dist/2020.js";
+import { RE2JS } from "re2js";
+import { isJsonObject, pointerOf, type Json } from "../../../sdk/binding/json.ts";
+import { spell } from "../../../sdk/export/spelling.ts";
+import { EXACT_KEYWORDS, keywordsFor } from "./keywords.ts";
+import { prepare } from "./prepare.ts";
+import { CHARACTERS_PER_STEP, Run, TooMuchWork } from "./run.ts";
+
+/** The first thing wrong with a value. Neither member quotes a value, though `place` has the keys that lead to it. */
+export interface Violation {
+  /** A JSON Pointer. */
+  readonly place: string;
+  readonly problem: string;
+}
+
+export interface Validator {
+  /** What of the schema cannot be checked. A value is never refused on account of such a part. */
+  readonly gaps: readonly string[];
+  check(value: Json): Violation | undefined;
+}
+
+const MAX_SCHEMA = 256 * 1024;
+const MAX_PATTERN = 2000;
+const MAX_PLACE = 200;
+
+const OPTIONS: Options = {
+  strict: false,
+  meta: false,
+  validateSchema: false,
+  validateFormats: false,
+  ownProperties: true,
+  inlineRefs: false,
+  logger: false,
+};
+
+/** Draft-07 if the schema names it or an earlier draft, and otherwise 2020-12. Never throws. */
+export function compileSchema(schema: Json): Validator {
+  if (spell(schema).length > MAX_SCHEMA) return unusable(`all of it, since it is over ${MAX_SCHEMA} characters`);
+  for (const localOnly of [false, true]) {
+    try {
+      return compile(schema, localOnly);
+    } catch {
+      // A `$ref` by URL may be to an `$id` within. Only when that fails is it taken to point outside.
+    }
+  }
+  return unusable("all of it, since it is not a valid JSON Schema");
+}
+
+function unusable(gap: string): Validator {
+  return { gaps: [gap], check: () => undefined };
+}
+
+function compile(written: Json, localOnly: boolean): Validator {
+  const prepared = prepare(written, localOnly);
+  const gaps = new Set(prepared.refersOut ? ["a $ref to another document"] : []);
+  const idle = new Run(null);
+  let run = idle;
+
+  function regExp(source: string): { test(text: string): boolean; toString(): string } {
+    const pattern = linearPattern(source);
+    if (!pattern) gaps.add("a pattern that RE2 cannot run, such as one with a lookahead");
+    const test = (text: string): boolean => {
+      if (!pattern) return run.assume();
+      run.spend(1 + (text.length * Math.max(4, pattern.programSize() / 16)) / CHARACTERS_PER_STEP);
+      return pattern.matcher(text).find();
+    };
+    // ajv tells patterns apart by this text.
+    return { test, toString: () => source };
+  }
+
+  const dialect = isJsonObject(written) && typeof written.$schema === "string" ? written.$schema : "";
+  const Dialect = /draft-0\d/.test(dialect) || prepared.hasTuple ? Ajv : Ajv2020;
+  const ajv = new Dialect({ ...OPTIONS, code: { optimize: false, regExp: Object.assign(regExp, { code: "re2" }) } });
+  for (const keyword of EXACT_KEYWORDS) ajv.removeKeyword(keyword);
+  for (const keyword of keywordsFor(prepared.written, () => run)) ajv.addKeyword(keyword);
+  const validate = ajv.compile(prepared.schema as AnySchema) as ValidateFunction;
+
+  function check(value: Json): Violation | undefined {
+    run = new Run(value);
+    try {
+      if (validate(run.copy)) return undefined;
+      const violation = violationOf(validate.errors ?? []);
+      run.assumed = false;
+      return run.metUnchecked && validate(run.copy) ? undefined : violation;
+    } catch (error) {
+      if (!(error instanceof TooMuchWork || error instanceof RangeError)) throw error;
+      return { place: "", problem: "would take too much work to check" };
+    } finally {
+      run = idle;
+    }
+  }
+  return { gaps: [...gaps], check };
+}
+
+function linearPattern(source: string): RE2JS | undefined {
+  try {
+    return source.length > MAX_PATTERN ? undefined : RE2JS.compile(RE2JS.translateRegExp(source));
+  } catch {
+    return undefined;
+  }
+}
+
+/** The last error is the outermost: for `anyOf`, that no branch fits, and not why the first one does not. */
+function violationOf(errors: readonly ErrorObject<string, Record<string, unknown>>[]): Violation {
+  const { instancePath = "", params = {}, message = "does not fit" } = errors.at(-1) ?? {};
+  const extra = params.additionalProperty ?? params.unevaluatedProperty;
+  const place = typeof extra === "string" ? instancePath + pointerOf([extra]) : instancePath;
+  const problem = typeof extra === "string" ? "is not a field that the schema allows" : message;
+  return { place: place.slice(0, MAX_PLACE).toWellFormed(), problem: problem.slice(0, 2 * MAX_PLACE).toWellFormed() };
+}
