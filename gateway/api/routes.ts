@@ -8,6 +8,7 @@ import type { Relay } from "../relay/relay.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { plain } from "./call-body.ts";
 import { certificateRoutes } from "./certificates.ts";
+import { consoleLinkRoutes } from "./console-links.ts";
 import { executionRoutes } from "./executions.ts";
 import { openApiOf } from "./openapi.ts";
 import { Problem } from "./problem.ts";
@@ -19,6 +20,7 @@ export const ROUTES: readonly Route[] = [
   ...executionRoutes,
   ...certificateRoutes,
   ...serverRoutes,
+  ...consoleLinkRoutes,
   route({
     method: "GET",
     path: "/whoami",

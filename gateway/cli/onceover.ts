@@ -5,6 +5,7 @@ import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addCertificate } from "./commands/certificate.ts";
+import { addConsole } from "./commands/console.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addExecutions } from "./commands/executions.ts";
@@ -22,6 +23,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addDemo,
   addInit,
   addServe,
+  addConsole,
   addApprovals,
   addExecutions,
   addCertificate,

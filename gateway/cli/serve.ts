@@ -3,6 +3,7 @@ import { messageOf } from "../../sdk/errors.ts";
 import type { Settings } from "../config/settings.ts";
 import { startGateway } from "../serve/gateway.ts";
 import { reloadOnChange } from "../serve/reload.ts";
+import { LINK_MINUTES, welcomeLink } from "../auth/sign-in-links.ts";
 import { loadSettingsToDecide } from "../sql/rule-functions.ts";
 import { colour, print, printable, printableLines } from "./terminal.ts";
 
@@ -14,12 +15,13 @@ export async function serve(file: string, json: boolean): Promise<void> {
   process.on("unhandledRejection", (error) => log.error({ cause: messageOf(error) }, "a background task failed"));
   const gateway = await startGateway(settings, log);
   const stopReloading = reloadOnChange(gateway, file);
+  const welcome = json ? undefined : await welcomeLink(gateway.relay);
 
   const signal = await new Promise<string>((resolve) => {
     process.once("SIGTERM", resolve).once("SIGINT", resolve);
     log.info({ url: gateway.url, store: settings.database ? "postgres" : "embedded" }, "listening");
     if (json) print(JSON.stringify({ url: gateway.url }));
-    else greet(settings.publicUrl ?? gateway.url, settings);
+    else greet(settings.publicUrl ?? gateway.url, settings, welcome);
   });
   log.info({ signal, running: gateway.relay.running.size }, "stopping");
   stopReloading();
@@ -28,12 +30,17 @@ export async function serve(file: string, json: boolean): Promise<void> {
   process.exit(0);
 }
 
-function greet(url: string, { servers }: Settings): void {
+function greet(url: string, { servers }: Settings, welcome?: { name: string; path: string }): void {
   const relayed = [...servers.values()].filter(({ type }) => type !== "external");
   print(`\n${colour("bold", "Onceover")} is listening.\n`);
   print(`  Agents     ${colour("cyan", `${url}/mcp`)}`);
   for (const { name } of relayed) print(`             ${colour("cyan", `${url}/mcp/${name}`)}`);
-  print(`  Approvers  onceover approvals watch\n`);
+  print(`  Approvers  ${colour("cyan", `${url}/console`)}, or onceover approvals watch\n`);
+  if (!welcome) return;
+  print(
+    `This link signs in ${welcome.name}, once, within ${LINK_MINUTES} minutes. \`onceover console\` prints another.`,
+  );
+  print(`${colour("cyan", url + welcome.path)}\n`);
 }
 
 /** JSON lines on stderr, or plain ones for a person at a terminal. */

@@ -5,6 +5,7 @@ import { messageOf } from "../../sdk/errors.ts";
 import { Problem, problemOf } from "../api/problem.ts";
 import { addApiRoutes } from "../api/routes.ts";
 import { foreignHeader } from "../auth/origin.ts";
+import { addConsoleRoutes } from "../console/routes.ts";
 import { addMcpRoutes } from "../mcp/routes.ts";
 import { OWN_ERROR, Refusal, responseText } from "../mcp/rpc.ts";
 import type { Relay } from "../relay/relay.ts";
@@ -38,13 +39,14 @@ export function createHttpServer(relay: Relay): FastifyInstance {
   });
   app.setErrorHandler((error, request, reply) => refuse(relay, error, request, reply));
   app.setNotFoundHandler(() => {
-    throw new Problem(404, "not_found", "there is no such route; agents use /mcp, and programs /api/v1");
+    throw new Problem(404, "not_found", "there is no such route; agents use /mcp, programs /api/v1, people /console");
   });
 
   addProbes(app, relay);
   addMetrics(app, relay);
   addMcpRoutes(app, relay);
   addApiRoutes(app, relay);
+  addConsoleRoutes(app, relay);
   return app;
 }
 

@@ -1,0 +1,49 @@
+import { censusOf, Exact, isTooLarge, Json } from "../view/json.tsx";
+import { Notice } from "../view/parts.tsx";
+import { count, size } from "../view/words.ts";
+
+export function Arguments({ json, title = "Arguments" }: { json: string; title?: string }) {
+  const isLarge = isTooLarge(json);
+  return (
+    <section class="card stack" id="arguments">
+      <div class="card-title">
+        <h2>{title}</h2>
+        <span class="dim">{size(Buffer.byteLength(json))}, shown in full</span>
+      </div>
+      {isLarge ? (
+        <Notice tone="warn">
+          This is too large to lay out. It is all here as JSON, with every character outside ASCII as an escape.
+        </Notice>
+      ) : (
+        <Suspects json={json} />
+      )}
+      {/^\s*\{\s*\}\s*$/.test(json) ? <p class="dim">This call has no arguments.</p> : <Json json={json} />}
+      {!isLarge && (
+        <details>
+          <summary>As JSON, with all but ASCII escaped</summary>
+          <Exact json={json} />
+        </details>
+      )}
+    </section>
+  );
+}
+
+function Suspects({ json }: { json: string }) {
+  const { hidden, lookalike } = censusOf(json);
+  const found = [hidden && count(hidden, "invisible character"), lookalike && count(lookalike, "look-alike character")];
+  if (hidden + lookalike === 0) return null;
+  return (
+    <Notice tone="warn">
+      <strong>{found.filter(Boolean).join(" and ")}</strong>, marked below. The text may not be what it seems.
+    </Notice>
+  );
+}
+
+export function NoArguments({ why }: { why: string }) {
+  return (
+    <section class="card stack" id="arguments">
+      <h2>Arguments</h2>
+      <p class="dim">{why}</p>
+    </section>
+  );
+}

@@ -1,0 +1,39 @@
+/** All that is on record about one call, found by the id of its approval or of its execution. */
+import type { Approver, Authority } from "../../../sdk/authority/authority.ts";
+import { openRequest, type StoredRequest } from "../../../sdk/authority/stored-request.ts";
+import { NotFound } from "../../../sdk/errors.ts";
+import type { Certificate } from "../../../sdk/evidence/certificate.ts";
+import { inScope, readApproval, type ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
+import { readExecution, type ExecutionRecord } from "../../../sdk/store/read-executions.ts";
+import { readTrail } from "../../../sdk/store/read-trail.ts";
+
+export interface Entry extends Certificate {
+  /** The stored text. */
+  readonly text: string;
+}
+
+export interface Story {
+  readonly call: ApprovalRecord | ExecutionRecord;
+  readonly approval: ApprovalRecord | undefined;
+  readonly execution: ExecutionRecord | undefined;
+  /** Undefined for a call that needed no approval, and once the arguments are purged. */
+  readonly request: StoredRequest | undefined;
+  readonly entries: readonly Entry[];
+  readonly omitted: number;
+}
+
+export async function readStory(authority: Authority, { tenant }: Approver, id: string): Promise<Story> {
+  const { database } = authority.store;
+  let approval = await readApproval(database, { tenant }, id);
+  const execution = await readExecution(database, approval ? (approval.execution_id ?? "") : id);
+  if (execution?.approval_id) approval ??= await readApproval(database, { tenant }, execution.approval_id);
+  const call = approval ?? execution;
+  if (!call || !inScope(call, { tenant })) throw new NotFound("call_not_found", "there is no call with that id");
+  const { texts, omitted } = await readTrail(database, tenant, approval?.id ?? null, execution?.id ?? null);
+  const request = approval && openRequest(authority, approval);
+  return { call, approval, execution, request, entries: texts.map(entryOf), omitted };
+}
+
+export function entryOf(text: string): Entry {
+  return { ...(JSON.parse(text) as Certificate), text };
+}

@@ -1,0 +1,134 @@
+/** A call from request to outcome, told by its certificates. The page's script verifies each. */
+import type { ComponentChildren } from "preact";
+import { DIGEST_NAMES, type DigestName } from "../../../sdk/binding/digests.ts";
+import type { ContentOf } from "../../../sdk/evidence/certificate.ts";
+import { Icon } from "../view/icon.tsx";
+import { Time, type Tone } from "../view/parts.tsx";
+import { STATUSES } from "../view/status.tsx";
+import { Name, Text } from "../view/text.tsx";
+import { count } from "../view/words.ts";
+import type { Entry, Story } from "./story.ts";
+
+interface Step {
+  readonly tone: Tone;
+  readonly says: string;
+  readonly note?: string | undefined;
+  readonly detail?: ComponentChildren;
+}
+
+type Told = Pick<Story, "entries"> & Partial<Story>;
+
+export function Timeline({ story, tenant }: { story: Told; tenant: string }) {
+  const { approval, entries, omitted } = story;
+  return (
+    <section id="timeline" class="card stack" data-live data-tenant={tenant}>
+      <h2>Timeline</h2>
+      <ol class="timeline">
+        {approval && <Item step={{ tone: "plain", says: `${approval.principal_id} asked` }} at={approval.created_at} />}
+        {entries.map((entry) => (
+          <Item step={stepOf(entry, story)} at={entry.content.issued_at} entry={entry} />
+        ))}
+        {approval?.status === "expired" && <Item step={{ tone: "plain", says: "Expired" }} at={approval.expires_at} />}
+      </ol>
+      {omitted ? <p class="dim">Not shown: {count(omitted, "earlier attempt")} that ran nothing.</p> : null}
+    </section>
+  );
+}
+
+function Item({ step, at, entry }: { step: Step; at: Date | string; entry?: Entry }) {
+  return (
+    <li class={step.tone}>
+      <div class="card-title">
+        <strong>
+          <Name text={step.says} />
+        </strong>
+        <Time at={at} />
+      </div>
+      {step.note && (
+        <blockquote>
+          <Text text={step.note} />
+        </blockquote>
+      )}
+      {step.detail}
+      {entry && (
+        <p class="certificate" data-certificate={entry.text}>
+          <a id={entry.content_hash} href={`certificates/${entry.content_hash}`} download>
+            <Icon name="download" /> Certificate {entry.content_hash.slice(7, 15)}
+          </a>
+          <span class="verdict">Not checked</span>
+        </p>
+      )}
+    </li>
+  );
+}
+
+function stepOf({ content, content_hash }: Entry, story: Told): Step {
+  switch (content.kind) {
+    case "mcp_approval":
+      return approvalStep(content, content_hash, story);
+    case "mcp_execution":
+      return decisionStep(content);
+    case "mcp_outcome": {
+      const [says, tone] = STATUSES[content.outcome];
+      return { tone, says: content.reported_by === "caller" ? `${says}, by the agent's own report` : says };
+    }
+    case "mcp_resolution": {
+      const found = content.resolution === "executed" ? "it ran" : "it did not run";
+      if (!content.late) {
+        const says = `${content.approver?.id} found that ${found}`;
+        return { tone: "plain", says, note: story.execution?.note?.toString() };
+      }
+      const contradicts = content.late.earlier !== null && content.late.earlier !== content.resolution;
+      const says = `A late answer shows that ${found}${contradicts ? ", which contradicts the resolution" : ""}`;
+      return { tone: contradicts ? "bad" : "plain", says };
+    }
+    default:
+      return { tone: "plain", says: content.kind };
+  }
+}
+
+function approvalStep(content: ContentOf<"mcp_approval">, hash: string, { approval }: Told): Step {
+  const closingNote = approval?.note?.toString();
+  switch (content.event) {
+    case "vote": {
+      const hex = approval?.votes.find((vote) => vote.certificate_hash === hash)?.note ?? "";
+      const says = `${content.approver.id} approved (signed in by ${content.approver.method})`;
+      return { tone: "good", says, note: Buffer.from(hex, "hex").toString() };
+    }
+    case "grant":
+      return { tone: "good", says: `Granted, with ${content.votes.length} of ${count(content.quorum, "vote")}` };
+    case "denial":
+      return { tone: "bad", says: `${content.approver.id} denied it`, note: closingNote };
+    case "lift":
+      return { tone: "plain", says: `${content.approver.id} lifted the denial` };
+    case "revocation":
+      return { tone: "bad", says: `${content.approver?.id ?? "A change of the rules"} revoked it`, note: closingNote };
+  }
+}
+
+const BOUND: Record<DigestName, string> = {
+  intent: "Tool and arguments",
+  schema: "Tool's definition",
+  server: "Server",
+  context: "Agent and session",
+};
+
+function decisionStep({ action, reason_codes, round, policy, mcp }: ContentOf<"mcp_execution">): Step {
+  if (action === "ALLOW") {
+    if (round) return { tone: "info", says: `Further input was cleared to be sent (round ${round.number})` };
+    return { tone: "info", says: mcp.approval_id ? "Approval spent on this call" : `Allowed by rule ${policy.rule}` };
+  }
+  if (reason_codes.join() === "approval_required") return { tone: "plain", says: "The agent was told that it waits" };
+  const { approved_digests: approved, executed_digests: tried } = mcp;
+  const differs = (name: DigestName): boolean => approved?.[name] !== tried?.[name];
+  const detail = approved && tried && DIGEST_NAMES.some(differs) && (
+    <ul class="digests">
+      {DIGEST_NAMES.map((name) => (
+        <li class={differs(name) ? "bad" : "good"}>
+          <Icon name={differs(name) ? "cross" : "check"} /> {BOUND[name]}: {differs(name) ? "differed" : "as approved"}
+        </li>
+      ))}
+    </ul>
+  );
+  return { tone: "bad", says: `Blocked: ${reason_codes.join(", ")}`, detail };
+}

@@ -1,0 +1,100 @@
+import { NotFound } from "../../../sdk/errors.ts";
+import { readCertificate } from "../../../sdk/store/certificates.ts";
+import { Arguments, NoArguments } from "../call/arguments.tsx";
+import { Decision } from "../call/decision.tsx";
+import { readStory, type Story } from "../call/story.ts";
+import { Timeline } from "../call/timeline.tsx";
+import { page, type Page } from "../page.ts";
+import { Json } from "../view/json.tsx";
+import { Facts, Time, ToolName } from "../view/parts.tsx";
+import { StatusBadge } from "../view/status.tsx";
+import { Name } from "../view/text.tsx";
+
+export const callPages: readonly Page[] = [
+  page({
+    method: "GET",
+    path: "/calls/:id",
+    who: "approver",
+    async handle({ relay: { authority }, approver, id, live }) {
+      const story = await readStory(authority, approver, id);
+      const { call, approval, execution, request } = story;
+      const view = (
+        <>
+          <div id="summary" class="heading" data-live>
+            <h1>
+              <ToolName server={call.server} tool={call.tool} />
+            </h1>
+            <StatusBadge status={execution?.resolution ?? execution?.outcome ?? approval?.status ?? "pending"} />
+            <p class="dim">
+              Asked by{" "}
+              <strong>
+                <Name text={call.principal_id} />
+              </strong>
+              , <Time at={"created_at" in call ? call.created_at : call.dispatched_at} as="ago" />
+            </p>
+          </div>
+          <div class="call">
+            <div class="evidence stack">
+              {live ? null : request ? (
+                <Arguments json={request.arguments_json} />
+              ) : (
+                <NoArguments why={absence(story)} />
+              )}
+            </div>
+            <div class="side stack">
+              {!live && <Details story={story} />}
+              <section id="decision" class="card stack" data-live>
+                <Decision authority={authority} approver={approver} story={story} />
+              </section>
+            </div>
+            <Timeline story={story} tenant={approver.tenant} />
+          </div>
+        </>
+      );
+      return { title: "Call", view };
+    },
+  }),
+  page({
+    method: "GET",
+    path: "/certificates/:content_hash",
+    who: "approver",
+    async handle({ relay, approver, id }) {
+      const body = await readCertificate(relay.authority.store.database, { tenant: approver.tenant }, id);
+      if (body === undefined) throw new NotFound("certificate_not_found", "there is no certificate with that hash");
+      const headers = { "content-disposition": `attachment; filename="certificate-${id.slice(7, 15)}.json"` };
+      return { type: "application/json", body, headers };
+    },
+  }),
+];
+
+function absence({ approval }: Story): string {
+  if (!approval) return "A rule allowed this call. The arguments of such a call are not stored: only their digest is.";
+  if (approval.request) return "The stored request does not match its seal, so it cannot be shown.";
+  return "The arguments were purged when their retention ended. Their digest remains.";
+}
+
+function Details({ story: { call, approval, execution, request, entries } }: { story: Story }) {
+  const [ruled] = entries.flatMap(({ content }) => ("policy" in content ? [content.policy.rule] : []));
+  return (
+    <section class="card stack">
+      <h2>Request</h2>
+      <Facts
+        facts={[
+          ["Agent", <Name text={call.principal_id} />],
+          ["Server", <Name text={call.server_identity} />],
+          ["Rule", approval?.rule ?? ruled],
+          ["Session", typeof request?.session_id === "string" && <Json json={JSON.stringify(request.session_id)} />],
+        ]}
+      />
+      {request && request.attributes_json !== "{}" && <Json json={request.attributes_json} />}
+      <details>
+        <summary>Ids and digests</summary>
+        <Facts
+          facts={Object.entries({ approval: approval?.id, execution: execution?.id, ...call.digests }).map(
+            ([name, value]) => [name, value && <code>{value}</code>],
+          )}
+        />
+      </details>
+    </section>
+  );
+}

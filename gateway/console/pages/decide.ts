@@ -1,0 +1,47 @@
+/** The forms of a call's page. Each leads back to that page, which then shows what came of it. */
+import { z } from "zod";
+import { close } from "../../../sdk/authority/close.ts";
+import { resolve } from "../../../sdk/authority/resolve.ts";
+import { approve } from "../../../sdk/authority/vote.ts";
+import { RESOLUTIONS } from "../../../sdk/evidence/certificate.ts";
+import type { Closing } from "../../../sdk/store/close-approval.ts";
+import { noteField, page, type Page } from "../page.ts";
+
+function closingPage(verb: string, closing: Closing): Page {
+  return page({
+    method: "POST",
+    path: `/calls/:id/${verb}`,
+    who: "approver",
+    form: z.object({ note: noteField }),
+    async handle({ relay, approver, id, form }) {
+      await close(relay.authority, approver, closing, id, form.note);
+      return { redirect: `calls/${id}` };
+    },
+  });
+}
+
+export const decisionPages: readonly Page[] = [
+  page({
+    method: "POST",
+    path: "/calls/:id/approve",
+    who: "approver",
+    form: z.object({ intent_digest: z.string(), note: noteField }),
+    async handle({ relay, approver, id, form }) {
+      await approve(relay.authority, approver, { approvalId: id, intentDigest: form.intent_digest, note: form.note });
+      return { redirect: `calls/${id}` };
+    },
+  }),
+  closingPage("deny", "denial"),
+  closingPage("revoke", "revocation"),
+  closingPage("lift", "lift"),
+  page({
+    method: "POST",
+    path: "/calls/:id/resolve",
+    who: "approver",
+    form: z.object({ resolution: z.enum(RESOLUTIONS), note: noteField }),
+    async handle({ relay, approver, id, form }) {
+      await resolve(relay.authority, approver, id, form.resolution, form.note);
+      return { redirect: `calls/${id}` };
+    },
+  }),
+];

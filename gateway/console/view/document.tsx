@@ -1,0 +1,123 @@
+/** What surrounds every page. */
+import { render } from "preact-render-to-string";
+import { countWaiting, type Waiting } from "../../../sdk/store/read-inbox.ts";
+import { assetLink } from "../assets.ts";
+import type { Arrival, Page, View } from "../page.ts";
+import type { Session } from "../session.ts";
+import { Csrf, Form } from "./form.tsx";
+import { Icon } from "./icon.tsx";
+import { count } from "./words.ts";
+
+export async function renderDocument(
+  arrival: Arrival,
+  session: Session | undefined,
+  pages: readonly Page[],
+  { title, view, status = 200 }: View,
+): Promise<string> {
+  const { store } = arrival.relay.authority;
+  // The page that says that the database is away must not need it.
+  const waiting = session && status < 500 ? await countWaiting(store.database, session.approver.tenant) : undefined;
+  const tabs = pages.filter(({ tab, who }) => tab && (who !== "admin" || session?.approver.admin));
+  const html = (
+    <html lang="en">
+      <head>
+        <meta charset="utf-8" />
+        <meta name="viewport" content="width=device-width, initial-scale=1" />
+        <meta name="color-scheme" content="light dark" />
+        <base href={arrival.base} />
+        <title>{`${waiting?.pending ? `(${waiting.pending}) ` : ""}${title} · Onceover`}</title>
+        <link rel="icon" href={assetLink("icon.svg")} />
+        <link rel="stylesheet" href={assetLink("console.css")} />
+        <script type="module" src={assetLink("console.js")} />
+      </head>
+      <body
+        data-now={store.clock.now()}
+        data-refresh={arrival.method === "GET" && status === 200 ? "" : undefined}
+        data-verifier={assetLink("verifier.js")}
+      >
+        <Csrf.Provider value={session?.csrf}>
+          {session && <Header here={arrival.here} session={session} tabs={tabs} waiting={waiting} />}
+          <main id="main" class={session ? undefined : "alone"}>
+            <p id="connection" class="notice warn" role="status" hidden />
+            {view}
+          </main>
+          {session && <Shortcuts tabs={tabs} />}
+        </Csrf.Provider>
+      </body>
+    </html>
+  );
+  return `<!doctype html>${render(html)}`;
+}
+
+function Header(props: { here: string; session: Session; tabs: readonly Page[]; waiting: Waiting | undefined }) {
+  const { here, session, tabs, waiting } = props;
+  const { name, tenant } = session.approver;
+  const section = `/${here.split(/[/?]/)[0]}`;
+  return (
+    <header class="top">
+      <a class="skip" href={`${here}#main`}>
+        Skip to the content
+      </a>
+      <a class="brand" href="./">
+        <img src={assetLink("icon.svg")} alt="" width="24" height="24" />
+        Onceover
+      </a>
+      <nav id="tabs" aria-label="Console" data-live>
+        {tabs.map(({ path, tab }) => {
+          const number = tab?.count && waiting?.[tab.count];
+          const current = path === section ? "page" : undefined;
+          return (
+            <a id={`tab-${tab?.key}`} href={`.${path}`} data-go={tab?.key} aria-current={current}>
+              {tab?.label}
+              {number ? <span class={`count ${tab?.count}`}>{count(number)}</span> : null}
+            </a>
+          );
+        })}
+      </nav>
+      <div class="who">
+        <button type="button" class="quiet keys-only" popovertarget="shortcuts" data-key="?" aria-label="Shortcuts">
+          <Icon name="keyboard" />
+        </button>
+        <span>
+          <bdi>{name}</bdi>
+          {tenant !== "default" && <span class="dim"> · {tenant}</span>}
+        </span>
+        <Form action="sign-out">
+          <button class="quiet">Sign out</button>
+        </Form>
+      </div>
+    </header>
+  );
+}
+
+const KEYS = [
+  ["j k", "Next or previous call in a list"],
+  ["Enter", "Open it"],
+  ["/", "Search"],
+  ["a", "Go to Approve; Enter confirms"],
+  ["d", "Go to Deny; Enter confirms"],
+  ["m", "Write a note"],
+  ["e", "Approve with changes"],
+  ["n", "Next waiting call"],
+];
+
+function Shortcuts({ tabs }: { tabs: readonly Page[] }) {
+  const keys = [...KEYS, ...tabs.map(({ tab }) => [`g ${tab?.key}`, tab?.label])];
+  return (
+    <aside id="shortcuts" class="card" popover="auto" aria-label="Shortcuts">
+      <h2>Shortcuts</h2>
+      <dl class="facts">
+        {keys.map(([pressed, does]) => (
+          <div>
+            <dt>
+              {pressed?.split(" ").map((key) => (
+                <kbd>{key}</kbd>
+              ))}
+            </dt>
+            <dd>{does}</dd>
+          </div>
+        ))}
+      </dl>
+    </aside>
+  );
+}

@@ -1,0 +1,79 @@
+/** JSON laid out for a person, from its exact text. Every value is shown whole, and no number is rounded. */
+import { RawJson } from "../../../sdk/binding/raw-json.ts";
+import { asciiJson, piecesOf } from "./marks.ts";
+import { Name, Text } from "./text.tsx";
+import { count } from "./words.ts";
+
+/** Below this depth the columns would be too narrow, so what is deeper is shown as JSON text. */
+const DEEPEST = 6;
+const MOST_CHARACTERS = 1_000_000;
+const MOST_ELEMENTS = 30_000;
+
+/** Whether laying it out would take so many elements that the gateway or the browser would stall. */
+export function isTooLarge(json: string): boolean {
+  if (json.length > MOST_CHARACTERS) return true;
+  return json.length - json.replace(/[,[{]|\\[^n"]|[^\n -~]| (?= *")/g, "").length > MOST_ELEMENTS;
+}
+
+export interface Census {
+  readonly hidden: number;
+  readonly lookalike: number;
+}
+
+/** How many characters of its keys and strings are marked as suspect. */
+export function censusOf(json: string): Census {
+  const census = { hidden: 0, lookalike: 0 };
+  JSON.parse(json, (key, value: unknown) => {
+    for (const text of typeof value === "string" ? [key, value] : [key]) {
+      for (const { kind } of piecesOf(text)) if (kind === "hidden" || kind === "lookalike") census[kind]++;
+    }
+    return value;
+  });
+  return census;
+}
+
+export function Json({ json }: { json: string }) {
+  return isTooLarge(json) ? <Exact json={json} /> : <Value value={RawJson.trusted(json)} depth={0} />;
+}
+
+export function Exact({ json }: { json: string }) {
+  return <pre class="exact">{asciiJson(json)}</pre>;
+}
+
+export function Value({ value, depth }: { value: RawJson; depth: number }) {
+  const text = value.asString();
+  if (text !== undefined) return <StringValue text={text} />;
+  if (!value.isObject && !value.isArray) return <span class="literal">{value.text}</span>;
+  if (depth >= DEEPEST) return <Exact json={value.text} />;
+  const entries = value.isObject ? [...value.members()] : [...value.items().entries()];
+  if (entries.length === 0) return <span class="literal">{value.isObject ? "{}" : "[]"}</span>;
+  return (
+    <dl class={value.isObject ? "json" : "json list"}>
+      {entries.map(([key, member]) => (
+        <div>
+          <dt>{typeof key === "number" ? key : key === "" ? <span class="space">""</span> : <Name text={key} />}</dt>
+          <dd>
+            <Value value={member} depth={depth + 1} />
+          </dd>
+        </div>
+      ))}
+    </dl>
+  );
+}
+
+function StringValue({ text }: { text: string }) {
+  const lines = text.replace(/\n$/, "").split("\n").length;
+  if (lines === 1 && text.length <= 200) {
+    return (
+      <span class="string">
+        <Text text={text} />
+      </span>
+    );
+  }
+  return (
+    <div class="passage">
+      <div class="extent">{`${count(lines, "line")}, ${count(Array.from(text).length, "character")}`}</div>
+      <Text text={text} />
+    </div>
+  );
+}

@@ -1,0 +1,47 @@
+/** Text that an agent or a server wrote. Show it with one of these, and it cannot hide or reorder anything. */
+import { codePoint, piecesOf, type Piece } from "./marks.ts";
+
+const SPACES: Readonly<Record<string, string>> = { " ": "·", "\t": "⇥", "\n": "↵", "\r": "CR" };
+
+function Marked({ text, kind }: Piece) {
+  switch (kind) {
+    case "hidden":
+      return (
+        <mark class="hidden-char" title="A character that cannot be seen">
+          {codePoint(text)}
+        </mark>
+      );
+    case "lookalike":
+      return (
+        <mark class="lookalike" title="Not the ASCII character that it resembles">
+          <bdi>{text}</bdi>
+          <small>{codePoint(text)}</small>
+        </mark>
+      );
+    case "space":
+      return (
+        <span class="space" title={codePoint(text)}>
+          {SPACES[text]}
+        </span>
+      );
+    case "rtl":
+      return <bdi>{text}</bdi>;
+    case undefined:
+      return <>{text}</>;
+  }
+}
+
+/** Keeps line breaks and runs of spaces. */
+export function Text({ text }: { text: string }) {
+  return <span class="text">{piecesOf(text).map(Marked)}</span>;
+}
+
+/** For what should be one line: a line break in it is marked. */
+export function Name({ text }: { text: string }) {
+  const pieces = piecesOf(text).flatMap((piece): Piece[] =>
+    piece.kind
+      ? [piece]
+      : piece.text.split(/([\n\t])/).map((part, index) => (index % 2 ? { text: part, kind: "space" } : { text: part })),
+  );
+  return <span class="text">{pieces.map(Marked)}</span>;
+}
