@@ -11,7 +11,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
 import { Frontier } from "../dist/sdk/evidence/merkle.js";
-import { nodePrimitives } from "../dist/sdk/log/node-primitives.js";
+import { nodePrimitives } from "../dist/sdk/keys/node-primitives.js";
 import { approvedRun, hashOfCertificate, jwks, newKey, noteOf, ORIGIN, story } from "../test/evidence/notary.js";
 
 const [count = "1000000", shape = "approved"] = process.argv.slice(2);

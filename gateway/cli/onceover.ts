@@ -8,9 +8,11 @@ import { addCertificate } from "./commands/certificate.ts";
 import { addConsole } from "./commands/console.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addDoctor } from "./commands/doctor.ts";
+import { addEvidence } from "./commands/evidence.ts";
 import { addExecutions } from "./commands/executions.ts";
 import { addInit } from "./commands/init.ts";
 import { addMigrate } from "./commands/migrate.ts";
+import { addKeys } from "./commands/keys.ts";
 import { addPolicy } from "./commands/policy.ts";
 import { addServe } from "./commands/serve.ts";
 import { addServers } from "./commands/servers.ts";
@@ -27,6 +29,8 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addApprovals,
   addExecutions,
   addCertificate,
+  addEvidence,
+  addKeys,
   addServers,
   addPolicy,
   addMigrate,

@@ -1,11 +1,10 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { v7 as newId } from "uuid";
-import { openKeyring } from "../keys/open-keyring.ts";
+import { openLoggedStore } from "../log/logged-store.ts";
 import type { Log } from "../logger.ts";
 import { endDeadLeases, endLease, renewLease } from "../store/leases.ts";
 import { openDatabase, type Location } from "../store/open-database.ts";
-import { Store } from "../store/store.ts";
 import type { Authority, Rulebook } from "./authority.ts";
 import { giveUpAbandoned, keepUp } from "./upkeep.ts";
 
@@ -22,9 +21,9 @@ const LAST_CHANCE = 5000;
 export async function openAuthority(options: AuthorityOptions): Promise<Authority> {
   const { keyDir, lease, rulebook, log } = options;
   const { database } = await openDatabase(options, log);
-  const store = new Store(database);
+  const store = await openLoggedStore(database, keyDir, log);
   try {
-    const keyring = await openKeyring(database, keyDir);
+    const { keyring } = store.ledger;
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
     let closing: Promise<void> | undefined;

@@ -1,7 +1,7 @@
 import { digestOf, type Sha256 } from "../binding/canonical.ts";
 import { contextDigest, DIGEST_NAMES, intentDigest, schemaDigest, serverDigest } from "../binding/digests.ts";
 import type { Digests } from "../binding/digests.ts";
-import { isJsonObject, type Json } from "../binding/json.ts";
+import { isJsonObject, type Json, type JsonObject } from "../binding/json.ts";
 import { writeJson } from "../binding/raw-json.ts";
 import { readJson } from "../binding/read-json.ts";
 import { snapshot } from "../binding/snapshot.ts";
@@ -46,10 +46,10 @@ export function digestsOfCall(call: CallToDigest, sha256: Sha256): Digests {
   };
 }
 
-/** A further round's `inputs_digest`, over the `inputResponses` and `requestState` that go to the server. */
-export function inputsDigest(inputResponses: Json | undefined, requestState: Json | undefined, sha256: Sha256): string {
-  const inputs = { kind: "inputs", input_responses: inputResponses ?? null, request_state: requestState ?? null };
-  return digestOf(inputs, sha256);
+/** A further round's `inputs_digest`, over whichever of `inputResponses` and `requestState` its params have. */
+export function inputsDigest(params: JsonObject, sha256: Sha256): string {
+  const inputs = Object.entries(params).filter(([name]) => name === "inputResponses" || name === "requestState");
+  return digestOf({ kind: "inputs", inputs: Object.fromEntries(inputs) }, sha256);
 }
 
 /** What is known of an expected call, ready to be compared with many certificates. */

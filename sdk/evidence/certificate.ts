@@ -117,7 +117,7 @@ const trustChangeContent = z.object({
   change: z.discriminatedUnion("type", [
     z.object({ type: z.literal("policy"), digest }),
     z.object({ type: z.literal("key_rotation"), key_id: z.string(), previous_key_id: z.string() }),
-    /** `trusted` holds the last trusted checkpoint of each of this tenant's logs that has one. */
+    /** `trusted` holds this log's last trusted checkpoint, if it has one. */
     z.object({
       type: z.literal("key_revocation"),
       key_id: z.string(),
@@ -127,7 +127,9 @@ const trustChangeContent = z.object({
     z.object({
       type: z.literal("new_log"),
       previous: z.object({ origin: z.string(), ...treeHead }),
-      restored: z.object({ origin: z.string(), ...treeHead }),
+      restored: z.object({ origin: z.string(), ...treeHead }).nullable(),
+      /** So many certificates follow that the backup held with no place in the old log yet. */
+      carried: z.int().nonnegative(),
     }),
   ]),
 });

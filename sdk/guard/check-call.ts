@@ -96,7 +96,7 @@ function checkAllows({ action, mcp }: Allow, { requireApproval }: GuardOptions):
 }
 
 function checkSameCall({ mcp, round }: Allow, params: JsonObject, server: string, wasParsed: boolean): void {
-  const { name, arguments: args = {}, inputResponses, requestState } = params;
+  const { name, arguments: args = {} } = params;
   const mismatch = (what: string) => new Refusal("call_mismatch", `its certificate is for ${what}`);
   if (mcp.server !== server) throw mismatch(`server ${quoted(mcp.server)}`);
   if (mcp.tool !== name) throw mismatch(`tool ${quoted(mcp.tool)}`);
@@ -104,8 +104,8 @@ function checkSameCall({ mcp, round }: Allow, params: JsonObject, server: string
     const doubt = ", or a number in them was rounded when this server parsed it: send such numbers as strings";
     throw mismatch(`other arguments${wasParsed && mayBeRounded(args) ? doubt : ""}`);
   }
-  const inputs = inputsDigest(inputResponses, requestState, portable.sha256);
-  if (inputs !== (round?.inputs_digest ?? inputsDigest(null, null, portable.sha256))) throw mismatch("other inputs");
+  const inputs = inputsDigest(params, portable.sha256);
+  if (inputs !== (round?.inputs_digest ?? inputsDigest({}, portable.sha256))) throw mismatch("other inputs");
 }
 
 function mayBeRounded(value: Json): boolean {

@@ -1,17 +1,26 @@
 import { generateKeyPairSync, randomBytes, randomUUID } from "node:crypto";
-import { closeSync, fsyncSync, linkSync, mkdirSync, openSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { closeSync, fchmodSync, fchownSync, fsyncSync, linkSync, mkdirSync, openSync, readFileSync } from "node:fs";
+import { renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { codeOf, ConfigError, messageOf } from "../errors.ts";
+
+const keyBytes = z.base64url().length(43);
+const trusted = z.array(z.object({ log: z.string(), size: z.int().positive(), root: z.string() }));
+const signingKey = z.object({
+  x: keyBytes,
+  d: keyBytes.optional(),
+  revoked: z.object({ at: z.iso.datetime(), trusted }).optional(),
+});
 
 const keyFileSchema = z.object({
   version: z.literal(1),
   /** Names this deployment in its database and its checkpoints. */
   deployment: z.uuid(),
   /** Keys for encryption and for keyed hashes are derived from these 32 bytes. */
-  secret: z.base64url().length(43),
-  /** Ed25519 key pairs, as in a JWK, oldest first. The last one signs. */
-  signing: z.array(z.object({ x: z.base64url().length(43), d: z.base64url().length(43) })).min(1),
+  secret: keyBytes,
+  /** Ed25519 keys, as in a JWK, oldest first. The last one signs, and only it keeps its private half. */
+  signing: z.array(signingKey).refine((keys) => keys.at(-1)?.d !== undefined && !keys.at(-1)?.revoked),
 });
 
 export type KeyFile = z.infer<typeof keyFileSchema>;
@@ -37,11 +46,57 @@ export function readKeyFile(keyDir: string): KeyFile | undefined {
   }
 }
 
+/** The keys of a gateway that has been started before. */
+export function requireKeyFile(keyDir: string): KeyFile {
+  const file = readKeyFile(keyDir);
+  if (file) return file;
+  throw new ConfigError(`there is no ${keyFilePath(keyDir)}: a gateway makes it at its first start`, "invalid_keys");
+}
+
+export function newSigningKey(): { x: string; d: string } {
+  const { x = "", d = "" } = generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" });
+  return { x, d };
+}
+
+/** Replaces the file in one step. The draft doubles as a lock, so that of two changes at once neither is lost. */
+export function changeKeyFile(keyDir: string, change: (file: KeyFile) => KeyFile): KeyFile {
+  requireKeyFile(keyDir);
+  const path = keyFilePath(keyDir);
+  const draft = `${path}.next`;
+  let descriptor: number;
+  try {
+    descriptor = openSync(draft, "wx", 0o600);
+  } catch (error) {
+    const busy = `another command is at work. If none is, remove ${draft}`;
+    throw new ConfigError(
+      `cannot change ${path}: ${codeOf(error) === "EEXIST" ? busy : messageOf(error)}`,
+      "invalid_keys",
+    );
+  }
+  let changed: KeyFile;
+  try {
+    changed = keyFileSchema.parse(change(requireKeyFile(keyDir)));
+    // Run by root, this must leave a file that the gateway's own user can read.
+    const { uid, gid, mode } = statSync(path);
+    if (process.getuid?.() === 0) fchownSync(descriptor, uid, gid);
+    fchmodSync(descriptor, mode);
+    writeFileSync(descriptor, `${JSON.stringify(changed, null, 2)}\n`);
+    fsyncSync(descriptor);
+    renameSync(draft, path);
+  } catch (error) {
+    rmSync(draft, { force: true });
+    throw error;
+  } finally {
+    closeSync(descriptor);
+  }
+  syncFolder(keyDir);
+  return changed;
+}
+
 /** Makes the file whole and then links it into place, so that of replicas starting together one wins and all agree. */
 export function createKeyFile(keyDir: string): KeyFile {
-  const { x = "", d = "" } = generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" });
   const secret = randomBytes(32).toString("base64url");
-  const file: KeyFile = { version: 1, deployment: randomUUID(), secret, signing: [{ x, d }] };
+  const file: KeyFile = { version: 1, deployment: randomUUID(), secret, signing: [newSigningKey()] };
   const draft = join(keyDir, `.${file.deployment}.draft`);
   try {
     mkdirSync(keyDir, { recursive: true, mode: 0o700 });

@@ -1,9 +1,14 @@
-import { createPrivateKey, createPublicKey, hash, sign, verify, type KeyObject } from "node:crypto";
+import { createPrivateKey, createPublicKey, sign, verify, type KeyObject } from "node:crypto";
+import { statSync } from "node:fs";
 import { jcs } from "../binding/canonical.ts";
 import type { Json } from "../binding/json.ts";
+import { messageOf } from "../errors.ts";
 import { CANON, contentSchema, SIGNATURE_PREFIX, signedText } from "../evidence/certificate.ts";
-import type { Certificate, CertificateKind, Content, ContentOf, KeySet } from "../evidence/certificate.ts";
-import type { KeyFile } from "./key-file.ts";
+import type { Certificate, CertificateKind, Content, ContentOf, KeySet, PublicKey } from "../evidence/certificate.ts";
+import type { NoteSigner } from "../evidence/note.ts";
+import { thumbprint } from "../evidence/trusted-keys.ts";
+import { keyFilePath, requireKeyFile, type KeyFile } from "./key-file.ts";
+import { nodePrimitives } from "./node-primitives.ts";
 import { sha256 } from "./sha256.ts";
 import { Vault } from "./vault.ts";
 
@@ -14,58 +19,100 @@ export interface Signed<Kind extends CertificateKind = CertificateKind> {
   readonly body: Buffer;
 }
 
-interface SigningKey {
-  readonly kid: string;
-  readonly x: string;
-  readonly privateKey: KeyObject;
-  readonly publicKey: KeyObject;
+interface Keys {
+  readonly keySet: KeySet;
+  /** By kid, the keys that are not revoked. */
+  readonly believed: ReadonlyMap<string, KeyObject>;
+  readonly signing: NoteSigner & { readonly kid: string };
+}
+
+export function keySetOf({ signing }: KeyFile): KeySet {
+  return {
+    keys: signing.map(({ x, revoked }) => {
+      const kid = thumbprint(x, nodePrimitives.hash);
+      return { kty: "OKP", crv: "Ed25519", x, kid, alg: "EdDSA", use: "sig", ...(revoked && { revoked }) };
+    }),
+  };
+}
+
+function load(file: KeyFile): Keys {
+  const keySet = keySetOf(file);
+  const believed = new Map<string, KeyObject>();
+  for (const { kty, crv, x, kid, revoked } of keySet.keys) {
+    if (!revoked) believed.set(kid, createPublicKey({ key: { kty, crv, x }, format: "jwk" }));
+  }
+  const { kty, crv, x, kid } = keySet.keys.at(-1) as PublicKey;
+  const privateKey = createPrivateKey({ key: { kty, crv, x, d: file.signing.at(-1)?.d }, format: "jwk" });
+  const publicKey = Buffer.from(x, "base64url");
+  return { keySet, believed, signing: { kid, publicKey, sign: (text) => sign(null, Buffer.from(text), privateKey) } };
 }
 
 /** The keys in `keyDir`. They are the only ones that this process trusts; the database has no say in it. */
 export class Keyring {
+  readonly keyDir: string;
   readonly deployment: string;
   readonly vault: Vault;
-  readonly #keys: readonly SigningKey[];
-  readonly #current: SigningKey;
+  #keys: Keys;
+  #loaded = "";
 
-  constructor(file: KeyFile) {
+  constructor(keyDir: string, file: KeyFile) {
+    this.keyDir = keyDir;
     this.deployment = file.deployment;
     this.vault = new Vault(Buffer.from(file.secret, "base64url"));
-    this.#keys = file.signing.map(({ x, d }) => {
-      const privateKey = createPrivateKey({ key: { kty: "OKP", crv: "Ed25519", x, d }, format: "jwk" });
-      const kid = hash("sha256", jcs({ crv: "Ed25519", kty: "OKP", x }), "base64url");
-      return { kid, x, privateKey, publicKey: createPublicKey(privateKey) };
-    });
-    this.#current = this.#keys.at(-1) as SigningKey;
+    this.#keys = load(file);
+  }
+
+  /** Takes up a rotation or revocation. A file that cannot be used changes nothing, and the answer says why. */
+  refresh(): string | undefined {
+    try {
+      const { ino, size, ctimeMs } = statSync(keyFilePath(this.keyDir));
+      const stamp = `${ino} ${size} ${ctimeMs}`;
+      if (stamp === this.#loaded) return undefined;
+      const file = requireKeyFile(this.keyDir);
+      if (file.deployment !== this.deployment) return `${keyFilePath(this.keyDir)} holds another deployment's keys`;
+      this.#keys = load(file);
+      this.#loaded = stamp;
+      return undefined;
+    } catch (error) {
+      return messageOf(error);
+    }
   }
 
   get keyId(): string {
-    return this.#current.kid;
+    return this.#keys.signing.kid;
   }
 
+  get signer(): NoteSigner {
+    return this.#keys.signing;
+  }
+
+  /** Oldest first. It is the same object until the keys change. */
   keySet(): KeySet {
-    return { keys: this.#keys.map(({ kid, x }) => ({ kty: "OKP", crv: "Ed25519", x, kid, alg: "EdDSA", use: "sig" })) };
+    this.refresh();
+    return this.#keys.keySet;
   }
 
   /** `content.key_id` must be `keyId`. */
   sign<Kind extends CertificateKind>(content: ContentOf<Kind>): Signed<Kind> {
     const canonical = jcs(content as Json);
     const content_hash = `sha256:${sha256(canonical)}`;
-    const bytes = sign(null, Buffer.from(signedText(content_hash)), this.#current.privateKey);
+    const bytes = Buffer.from(this.#keys.signing.sign(signedText(content_hash)));
     const signature = SIGNATURE_PREFIX + bytes.toString("base64url");
     // The four keys are written in RFC 8785 order, which saves canonicalizing the content a second time.
     const body = `{"canon":"${CANON}","content":${canonical},"content_hash":"${content_hash}","signature":"${signature}"}`;
     return { certificate: { canon: CANON, content, content_hash, signature }, content_hash, body: Buffer.from(body) };
   }
 
-  /** The content of a stored certificate, only if it has this hash and one of these keys signed it. */
+  /** The content of a stored certificate, only if it has this hash and a key that is not revoked signed it. */
   open(text: string, contentHash: string): Content | undefined {
+    // Another replica may sign with a new key already, and a revocation must not wait.
+    this.refresh();
     try {
       const { content, signature } = JSON.parse(text) as Certificate;
-      const key = this.#keys.find(({ kid }) => kid === content.key_id);
+      const key = this.#keys.believed.get(content.key_id);
       if (!key || contentHash !== `sha256:${sha256(jcs(content as Json))}`) return undefined;
       const bytes = Buffer.from(signature.slice(SIGNATURE_PREFIX.length), "base64url");
-      const authentic = verify(null, Buffer.from(signedText(contentHash)), key.publicKey, bytes);
+      const authentic = verify(null, Buffer.from(signedText(contentHash)), key, bytes);
       return authentic ? contentSchema.parse(content) : undefined;
     } catch {
       return undefined;

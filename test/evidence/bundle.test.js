@@ -3,7 +3,7 @@ import fc from "fast-check";
 import { verifyBundle } from "onceover/verify";
 import { describe, expect, test } from "vitest";
 import { RecordTable } from "../../sdk/evidence/bundle/record-table.ts";
-import { nodePrimitives } from "../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
 import {
   approvedRun,
   bundleOf,
@@ -187,7 +187,10 @@ describe("the audit", () => {
 
   test("a log opened after a restore may end older executions, but spends no older grant", async () => {
     const head = { origin: "onceover/test/1/acme", size: 3, root: "" };
-    const opening = certify(key, { kind: "trust_change", change: { type: "new_log", previous: head, restored: head } });
+    const opening = certify(key, {
+      kind: "trust_change",
+      change: { type: "new_log", previous: head, restored: head, carried: 0 },
+    });
     expect(await audit([opening, unknown.at(-1)])).toMatchObject({
       continues: { previous: head },
       unknown: { count: 1 },

@@ -5,7 +5,7 @@ import { openCheckpoint, signCheckpoint } from "../../sdk/evidence/checkpoint.ts
 import { signersOf, splitNote } from "../../sdk/evidence/note.ts";
 import { invalid } from "../../sdk/evidence/rejection.ts";
 import { TrustedKeys } from "../../sdk/evidence/trusted-keys.ts";
-import { nodePrimitives } from "../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
 import { describeShared, readSharedJson } from "../support/shared-data.js";
 import { jwkOf, jwks, newKey, noteOf, ORIGIN, sha256 } from "./notary.js";
 

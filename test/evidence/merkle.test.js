@@ -7,7 +7,7 @@ import {
   provesConsistency,
   provesInclusion,
 } from "../../sdk/evidence/merkle.ts";
-import { nodePrimitives } from "../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
 import { describeShared, readSharedJson } from "../support/shared-data.js";
 import { auditPath, hashOfLeaf, treeHash } from "./notary.js";
 import { growTree } from "./tree.js";

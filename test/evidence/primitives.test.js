@@ -2,7 +2,7 @@ import { createHash, createPublicKey, verify } from "node:crypto";
 import { Point } from "@noble/ed25519";
 import { describe, expect, test } from "vitest";
 import { portable } from "../../sdk/evidence/primitives.ts";
-import { nodePrimitives } from "../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
 import { describeShared, readSharedJson } from "../support/shared-data.js";
 
 const hex = (text) => Buffer.from(text, "hex");

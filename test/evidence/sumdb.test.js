@@ -2,7 +2,7 @@ import { sign } from "node:crypto";
 import { expect, test } from "vitest";
 import { originOf, signCheckpoint } from "../../sdk/evidence/checkpoint.ts";
 import { leafHash } from "../../sdk/evidence/merkle.ts";
-import { nodePrimitives } from "../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
 import { newKey } from "./notary.js";
 import { buildSumdb, describeSumdb } from "./sumdb.js";
 import { growTree } from "./tree.js";

@@ -1,5 +1,5 @@
 import { consistencySpans, Frontier, inclusionSpans, rootOver, subtreesOf } from "../../sdk/evidence/merkle.ts";
-import { nodePrimitives } from "../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
 
 const { hash } = nodePrimitives;
 

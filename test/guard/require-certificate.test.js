@@ -89,7 +89,7 @@ test("a big integer passes as text, and is refused with the cause once a parser 
 
 test("a further round needs its own certificate, for its very inputs", async () => {
   const inputs = { inputResponses: { sure: { action: "accept" } }, requestState: "s1" };
-  const certified = digest({ kind: "inputs", input_responses: inputs.inputResponses, request_state: "s1" });
+  const certified = digest({ kind: "inputs", inputs });
   const round = allow({}, { round: { number: 1, inputs_digest: certified } });
   const guard = guardWith();
   expect(await reasonOf(guard, allow(), inputs)).toBe("call_mismatch");

@@ -7,7 +7,7 @@ import { readEvidence } from "../../../sdk/evidence/envelope.ts";
 import type { InclusionProof } from "../../../sdk/evidence/inclusion.ts";
 import { invalid, reject } from "../../../sdk/evidence/rejection.ts";
 import { verifyCertificate, type Verification } from "../../../sdk/evidence/verify-certificate.ts";
-import { nodePrimitives } from "../../../sdk/log/node-primitives.ts";
+import { nodePrimitives } from "../../../sdk/keys/node-primitives.ts";
 import { duration } from "../../../sdk/policy/duration.ts";
 import { openEvidence } from "./evidence-file.ts";
 import { readCallFile, readCheckpointFile, readKeysFile } from "./side-files.ts";

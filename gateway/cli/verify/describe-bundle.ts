@@ -50,7 +50,8 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
         : "That nothing was added after this bundle's checkpoint.",
       continues
         ? `Anything from before a restore. This log follows ${continues.previous.origin}, which had reached ` +
-          `${continues.previous.size} certificates; the backup held ${continues.restored.size} of ${continues.restored.origin}.`
+          `${continues.previous.size} certificates; the backup held ${continues.restored?.size ?? 0}. ` +
+          `The ${continues.carried} carried over from the backup are authentic, and not audited.`
         : false,
       "That no call went around the gateway, or that a signing key was never stolen.",
     ]),

@@ -21,7 +21,7 @@ export interface Findings {
   /** Executions whose approval rests on a certificate that was set aside. */
   readonly unproven: Listing<ExecutionLine>;
   /** Set in a log that was opened after a restore. */
-  readonly continues: Omit<NewLog, "type"> | null;
+  readonly continues: NewLog | null;
 }
 
 /** The promise itself, checked over authentic certificates in the order of the log. */
@@ -39,6 +39,8 @@ export class Audit {
   }
 
   add(content: Content, contentHash: string, index: number, line: number): void {
+    // What they rest on is in the log before the restore.
+    if (index <= (this.#continues?.carried ?? -1)) return;
     switch (content.kind) {
       case "mcp_approval":
         return this.#approvals.add(content, contentHash, line);
@@ -51,7 +53,7 @@ export class Audit {
       case "trust_change":
         if (content.change.type !== "new_log") return;
         if (index !== 0) violation("a new log is opened in the middle of this one");
-        this.#continues = { previous: content.change.previous, restored: content.change.restored };
+        this.#continues = content.change;
         this.#executions.continuesEarlierLog = true;
     }
   }

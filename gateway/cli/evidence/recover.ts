@@ -1,0 +1,34 @@
+import { requireKeyFile } from "../../../sdk/keys/key-file.ts";
+import { openKeyring } from "../../../sdk/keys/open-keyring.ts";
+import { recover } from "../../../sdk/log/recover.ts";
+import { errorsOnly } from "../../../sdk/logger.ts";
+import { openDatabase } from "../../../sdk/store/open-database.ts";
+import { loadSettings } from "../../config/load.ts";
+import { print, printJson, table } from "../terminal.ts";
+
+export interface RecoverOptions {
+  readonly config: string;
+  readonly json?: boolean;
+}
+
+export async function recoverDatabase(options: RecoverOptions): Promise<void> {
+  const settings = loadSettings(options.config);
+  requireKeyFile(settings.keyDir);
+  const { database } = await openDatabase(settings, errorsOnly);
+  const recovery = await openKeyring(database, settings.keyDir)
+    .then((keyring) => recover(database, keyring))
+    .finally(() => database.close());
+
+  const { voidedApprovals: voided, interruptedExecutions: interrupted } = recovery;
+  const logs = recovery.logs.map(({ head, previous, restored }) => ({
+    tenant_id: head.tenantId,
+    origin: head.origin,
+    previous_size: previous.size,
+    restored_size: restored?.size ?? 0,
+  }));
+  if (options.json) return printJson({ voided_approvals: voided, interrupted_executions: interrupted, logs });
+  print(`Open approvals voided: ${voided}. Running calls that become OUTCOME_UNKNOWN: ${interrupted}.\n`);
+  const rows = logs.map((log) => [log.tenant_id, String(log.previous_size), String(log.restored_size), log.origin]);
+  print(table(["TENANT", "OLD LOG HAD", "BACKUP HELD", "NEW LOG"], rows));
+  print("\nGateways can serve again. Calls made after the backup are not on record: check them at their servers.");
+}

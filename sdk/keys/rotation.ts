@@ -1,0 +1,32 @@
+/** Changes to the key file. Running gateways see them by themselves, and certify them in each tenant's log. */
+import { ConfigError } from "../errors.ts";
+import type { KeySet, TrustedCheckpoint } from "../evidence/certificate.ts";
+import { changeKeyFile, newSigningKey, type KeyFile } from "./key-file.ts";
+import { keySetOf } from "./keyring.ts";
+
+/** The old key's private half is dropped: nothing signs with it again, so it could only be stolen. */
+function rotated(file: KeyFile): KeyFile {
+  return { ...file, signing: [...file.signing.map(({ x, revoked }) => ({ x, revoked })), newSigningKey()] };
+}
+
+export function rotateKey(keyDir: string): KeySet {
+  return keySetOf(changeKeyFile(keyDir, rotated));
+}
+
+/** Where this key stands in the file. */
+export function placeOfKey(file: KeyFile, kid: string): number {
+  const kids = keySetOf(file).keys.map((key) => key.kid);
+  if (kids.includes(kid)) return kids.indexOf(kid);
+  throw new ConfigError(`there is no key ${kid}. The keys are, oldest first: ${kids.join(", ")}`, "unknown_key");
+}
+
+/** Revoking the key that signs also rotates it. Revoking a key again replaces its trusted checkpoints. */
+export function revokeKey(keyDir: string, kid: string, trusted: readonly TrustedCheckpoint[]): KeySet {
+  const changed = changeKeyFile(keyDir, (before) => {
+    const place = placeOfKey(before, kid);
+    const file = place === before.signing.length - 1 ? rotated(before) : before;
+    const revoked = { at: new Date().toISOString(), trusted: [...trusted] };
+    return { ...file, signing: file.signing.map((key, at) => (at === place ? { x: key.x, revoked } : key)) };
+  });
+  return keySetOf(changed);
+}

@@ -1,0 +1,63 @@
+/** Puts what has happened to the keys on each tenant's record. */
+import { v7 as newId } from "uuid";
+import type { ContentOf, KeySet } from "../evidence/certificate.ts";
+import type { Keyring } from "../keys/keyring.ts";
+import type { Clock } from "../store/clock.ts";
+import type { Query } from "../store/database.ts";
+import { INSERT_CERTIFICATE } from "../store/rows.ts";
+import type { LogRow } from "./stored-tree.ts";
+
+type Change = ContentOf<"trust_change">["change"];
+
+/** What signing a certificate takes. */
+export interface Notary {
+  readonly keyring: Keyring;
+  readonly clock: Clock;
+}
+
+export function headerFor({ keyring, clock }: Notary, tenant: string) {
+  const issued_at = new Date(clock.now()).toISOString();
+  return { version: 1, id: newId(), issued_at, tenant_id: tenant, key_id: keyring.keyId } as const;
+}
+
+export function keyEventsOf({ keys }: KeySet): { id: string; change: Change }[] {
+  const events: { id: string; change: Change }[] = [];
+  keys.forEach(({ kid: key_id }, at) => {
+    const previous_key_id = keys[at - 1]?.kid;
+    if (previous_key_id) events.push({ id: key_id, change: { type: "key_rotation", key_id, previous_key_id } });
+  });
+  for (const { kid: key_id, revoked } of keys) {
+    if (!revoked) continue;
+    const change: Change = { type: "key_revocation", key_id, trusted: [...revoked.trusted] };
+    events.push({ id: `${key_id} revoked ${revoked.at}`, change });
+  }
+  return events;
+}
+
+const statement = {
+  name: "certify_key_event",
+  text: `
+    with noted as (
+      update onceover.logs set key_events = key_events || $2::text
+      where tenant_id = $1 and not closed and $2 <> all (key_events)
+      returning tenant_id
+    )
+    ${INSERT_CERTIFICATE} select $3, tenant_id, null, 'trust_change', null, null, $4 from noted`,
+};
+
+/** Each event gets one certificate in a log, however many replicas see it. `log` is that log's first content hash. */
+export async function certifyKeyEvents(
+  query: Query,
+  notary: Notary,
+  events: ReturnType<typeof keyEventsOf>,
+  row: LogRow,
+  log: string,
+): Promise<void> {
+  for (const { id, change } of events) {
+    if (row.key_events.includes(id)) continue;
+    const own =
+      "trusted" in change ? { ...change, trusted: change.trusted.filter((last) => last.log === log) } : change;
+    const signed = notary.keyring.sign({ ...headerFor(notary, row.tenant_id), kind: "trust_change", change: own });
+    await query(statement, [row.tenant_id, id, signed.content_hash, signed.body]);
+  }
+}

@@ -1,0 +1,96 @@
+/** What an operator runs after restoring a backup. The old logs are closed, never continued: that would fork them. */
+import { leafHash } from "../evidence/merkle.ts";
+import { nodePrimitives } from "../keys/node-primitives.ts";
+import type { Keyring } from "../keys/keyring.ts";
+import { Clock } from "../store/clock.ts";
+import type { Database, Query } from "../store/database.ts";
+import { INSERT_CERTIFICATE } from "../store/rows.ts";
+import { originOf } from "../evidence/checkpoint.ts";
+import { Anchors } from "./anchors.ts";
+import { append, readWaitingTenants } from "./append.ts";
+import { checkLog } from "./check-log.ts";
+import { citation, Diverged, isNewer, type Head } from "./head.ts";
+import { headerFor, type Notary } from "./key-events.ts";
+import { readLog, readOpenLogs } from "./stored-tree.ts";
+import { voidApprovals } from "./void-approvals.ts";
+
+export interface Reopened {
+  /** The first checkpoint of the new log. */
+  readonly head: Head;
+  /** How far the old log is known to have got, and what the database holds of it. */
+  readonly previous: ReturnType<typeof citation>;
+  readonly restored: Head | undefined;
+}
+
+export interface Recovery {
+  readonly logs: readonly Reopened[];
+  readonly voidedApprovals: number;
+  readonly interruptedExecutions: number;
+}
+
+export async function recover(database: Database, keyring: Keyring): Promise<Recovery> {
+  const anchors = new Anchors(keyring.keyDir, keyring.deployment);
+  const notary = { keyring, clock: new Clock(database) };
+  await anchors.prepare();
+  await notary.clock.synchronize();
+
+  const recovery = await database.transaction(async (query) => {
+    // Gateways may be running. None of them certifies, appends or halts until this is done.
+    await query("lock table onceover.certificates, onceover.logs, onceover.halt in exclusive mode");
+    await query("delete from onceover.halt");
+    const known = new Map<string, Head>();
+    for (const head of await anchors.read())
+      if (isNewer(head, known.get(head.tenantId))) known.set(head.tenantId, head);
+    const stored = (await readOpenLogs(query)).map((row) => row.tenant_id);
+    const logs = [];
+    for (const tenant of new Set([...known.keys(), ...stored, ...(await readWaitingTenants(query))])) {
+      logs.push(await reopen(query, notary, tenant, known.get(tenant)));
+    }
+    const voidedApprovals = await voidApprovals(query, notary, "the database was restored from a backup; ask again");
+    // Overdue, they become OUTCOME_UNKNOWN as soon as a gateway runs. A round that they wait for may have been used.
+    const interrupted = await query(`
+      update onceover.executions set deadline = clock_timestamp(), interim = null, version = version + 1
+      where outcome = 'DISPATCHED' returning 1`);
+    return { logs, voidedApprovals, interruptedExecutions: interrupted.length };
+  });
+
+  for (const { head, restored } of recovery.logs) {
+    await anchors.keep(head);
+    // A later revocation must name a checkpoint that an export of the closed log can reach.
+    if (restored) await anchors.keep(restored, () => true);
+  }
+  return recovery;
+}
+
+async function reopen(query: Query, notary: Notary, tenantId: string, known: Head | undefined): Promise<Reopened> {
+  const { keyring } = notary;
+  const row = await readLog(query, tenantId);
+  const restored =
+    row &&
+    (await checkLog(query, keyring, row, undefined).catch((error: unknown) => {
+      if (error instanceof Diverged) return undefined;
+      throw error;
+    }));
+  const [{ epoch: stored, carried }] = (await query(
+    `select (select coalesce(max(epoch), 1) from onceover.logs where tenant_id = $1) as epoch,
+      (select count(*)::integer from onceover.log_queue where tenant_id = $1) as carried`,
+    [tenantId],
+  )) as [{ epoch: number; carried: number }];
+  const last = { deployment: keyring.deployment, tenantId, epoch: Math.max(stored, known?.epoch ?? 0) };
+  const empty = { ...last, origin: originOf(last), size: 0, root: nodePrimitives.hash("") };
+  const previous = citation(restored && isNewer(restored, known) ? restored : (known ?? empty));
+
+  const { content_hash, body } = keyring.sign({
+    ...headerFor(notary, tenantId),
+    kind: "trust_change",
+    change: { type: "new_log", previous, restored: restored ? citation(restored) : null, carried },
+  });
+  const [{ seq }] = (await query(
+    `${INSERT_CERTIFICATE} values ($1, $2, null, 'trust_change', null, null, $3) returning seq`,
+    [content_hash, tenantId, body],
+  )) as [{ seq: string }];
+  await query("update onceover.logs set closed = true where tenant_id = $1 and not closed", [tenantId]);
+  const opening = { seq, content_hash, leaf_hash: leafHash(body, nodePrimitives.hash) };
+  const head = (await append(query, keyring, { tenantId, epoch: last.epoch + 1 }, [opening])) as Head;
+  return { head, previous, restored };
+}
