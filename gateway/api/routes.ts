@@ -9,6 +9,7 @@ import { approvalRoutes } from "./approvals.ts";
 import { plain } from "./call-body.ts";
 import { certificateRoutes } from "./certificates.ts";
 import { consoleLinkRoutes } from "./console-links.ts";
+import { evidenceRoutes } from "./evidence.ts";
 import { executionRoutes } from "./executions.ts";
 import { openApiOf } from "./openapi.ts";
 import { Problem } from "./problem.ts";
@@ -19,6 +20,7 @@ export const ROUTES: readonly Route[] = [
   ...approvalRoutes,
   ...executionRoutes,
   ...certificateRoutes,
+  ...evidenceRoutes,
   ...serverRoutes,
   ...consoleLinkRoutes,
   route({

@@ -4,6 +4,8 @@ import { renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { z } from "zod";
 import { codeOf, ConfigError, messageOf } from "../errors.ts";
+import { thumbprint } from "../evidence/trusted-keys.ts";
+import { nodePrimitives } from "./node-primitives.ts";
 
 const keyBytes = z.base64url().length(43);
 const trusted = z.array(z.object({ log: z.string(), size: z.int().positive(), root: z.string() }));
@@ -53,9 +55,10 @@ export function requireKeyFile(keyDir: string): KeyFile {
   throw new ConfigError(`there is no ${keyFilePath(keyDir)}: a gateway makes it at its first start`, "invalid_keys");
 }
 
+/** Its kid never starts with a dash, which a command line would take for an option. */
 export function newSigningKey(): { x: string; d: string } {
   const { x = "", d = "" } = generateKeyPairSync("ed25519").privateKey.export({ format: "jwk" });
-  return { x, d };
+  return thumbprint(x, nodePrimitives.hash).startsWith("-") ? newSigningKey() : { x, d };
 }
 
 /** Replaces the file in one step. The draft doubles as a lock, so that of two changes at once neither is lost. */

@@ -3,10 +3,10 @@ import { join } from "node:path";
 import { verifyEvidence } from "onceover/verify";
 import { expect, test } from "vitest";
 import { portable } from "../../dist/sdk/evidence/primitives.js";
-import { createKeyFile } from "../../dist/sdk/keys/key-file.js";
+import { createKeyFile, newSigningKey } from "../../dist/sdk/keys/key-file.js";
 import { Keyring } from "../../dist/sdk/keys/keyring.js";
 import { proveInclusion } from "../../dist/sdk/log/publish.js";
-import { checkpointOf, newKey } from "../evidence/notary.js";
+import { checkpointOf, jwkOf, newKey } from "../evidence/notary.js";
 import { temporaryDir } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { describePostgres } from "../support/postgres.js";
@@ -41,17 +41,17 @@ describeShared("vectors/ed25519-rfc8032.json")("the signer", () => {
   });
 });
 
-test("a key can be named whatever its kid starts with, and a refused command changes nothing", async () => {
+test("no kid looks like an option", () => {
+  expect(Array.from({ length: 1000 }, () => jwkOf(newSigningKey().x).kid).filter((kid) => kid[0] === "-")).toEqual([]);
+});
+
+test("a command that is refused says why, and changes nothing", async () => {
   const keyDir = temporaryDir();
-  const file = createKeyFile(keyDir);
-  let dashed = newKey();
-  while (!dashed.jwk.kid.startsWith("-c")) dashed = newKey();
+  const { kid } = jwkOf(createKeyFile(keyDir).signing[0].x);
   const path = join(keyDir, "keys.json");
-  const before = JSON.stringify({ ...file, signing: [{ x: dashed.jwk.x }, ...file.signing] });
-  writeFileSync(path, before);
+  const before = readFileSync(path, "utf8");
   writeFileSync(join(keyDir, "foreign"), checkpointOf(newKey(), []));
   const keys = (...args) => runBin("onceover", ["keys", ...args, "--key-dir", keyDir]);
-  const { kid } = dashed.jwk;
 
   expect(await keys("revoke", kid)).toMatchObject({ code: 2, stderr: expect.stringContaining("what stays valid") });
   expect((await keys("revoke", "other", "--trust-nothing")).stderr).toContain(`oldest first: ${kid}`);

@@ -63,7 +63,8 @@ describePrivatePostgres("a restored database", () => {
     const { gate, granted, restore } = await spentAfterBackup(stage);
     const other = await stage.open({ default: "allow" });
     await stage.checkpoint();
-    await eventually(async () => (await runApproved(gate, callTo("cat"))).allowed);
+    // Makes sure that this gateway has seen a checkpoint later than the backup.
+    await runApproved(gate, callTo("cat"));
     await restore();
     expect((await spend(gate, callTo("bob"), granted)).reasonCodes).toEqual(["store_unavailable"]);
     await eventually(async () => (await stage.sql("select from onceover.halt")).length);

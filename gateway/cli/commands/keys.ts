@@ -42,8 +42,6 @@ export function addKeys(program: Command): void {
     .addOption(new Option("--up-to-now", "trust every log as it stands").conflicts("checkpoint"))
     .addOption(new Option("--trust-nothing", "trust nothing that the key signed").conflicts(["checkpoint", "upToNow"]))
     .addHelpText("after", REVOKE_HELP)
-    // One kid in 64 starts with a dash.
-    .allowUnknownOption()
     .action(async (kid: string, options: RevokeOptions, command: Command) => {
       if (!options.checkpoint && !options.upToNow && !options.trustNothing) {
         command.error("error: say what stays valid, with --checkpoint, --up-to-now or --trust-nothing");
