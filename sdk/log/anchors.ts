@@ -3,8 +3,9 @@
  * folder with no lock: a file is named after its size and never changed, and is removed only once a newer one is safe.
  */
 import { randomUUID } from "node:crypto";
+import { existsSync } from "node:fs";
 import { access, constants, mkdir, open, readdir, readFile, rename, rm, writeFile } from "node:fs/promises";
-import { join } from "node:path";
+import { dirname, join } from "node:path";
 import { z } from "zod";
 import { codeOf, ConfigError, messageOf } from "../errors.ts";
 import { sha256 } from "../keys/sha256.ts";
@@ -26,10 +27,9 @@ export class Anchors {
     this.#deployment = deployment;
   }
 
-  async prepare(): Promise<void> {
+  async checkWritable(): Promise<void> {
     try {
-      await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-      await access(this.#folder, constants.W_OK);
+      await access(existsSync(this.#folder) ? this.#folder : dirname(this.#folder), constants.W_OK);
     } catch (error) {
       const why = `without it a restored database would go unnoticed (${messageOf(error)})`;
       throw new ConfigError(`${this.#folder} must be writable: ${why}`, "invalid_keys");
@@ -70,7 +70,9 @@ export class Anchors {
   async keep(head: Head, replaces = (other: Head) => other.size < head.size): Promise<void> {
     const name = nameOf(head);
     const draft = join(this.#folder, `.${randomUUID()}.draft`);
-    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    await mkdir(this.#folder, { mode: 0o700 }).catch((error: unknown) => {
+      if (codeOf(error) !== "EEXIST") throw error;
+    });
     try {
       await writeFile(draft, `${JSON.stringify({ checkpoint: head.note, log: head.log })}\n`, { flush: true });
       await rename(draft, join(this.#folder, name));

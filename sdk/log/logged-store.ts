@@ -56,7 +56,7 @@ export async function openLoggedStore(database: Database, keyDir: string, log: L
   let ledger: Ledger | undefined;
   try {
     ledger = new Ledger(database, await openKeyring(database, keyDir), log);
-    await ledger.anchors.prepare();
+    await ledger.anchors.checkWritable();
     await ledger.survey();
     return new LoggedStore(ledger, log);
   } catch (error) {

@@ -31,7 +31,7 @@ export interface Recovery {
 export async function recover(database: Database, keyring: Keyring): Promise<Recovery> {
   const anchors = new Anchors(keyring.keyDir, keyring.deployment);
   const notary = { keyring, clock: new Clock(database) };
-  await anchors.prepare();
+  await anchors.checkWritable();
   await notary.clock.synchronize();
 
   const recovery = await database.transaction(async (query) => {
