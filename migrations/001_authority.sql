@@ -53,6 +53,8 @@ create table onceover.approvals (
   created_at timestamptz not null default clock_timestamp(),
   expires_at timestamptz not null,
   grant_hash text check (grant_hash is not null or status not in ('approved', 'consumed')),
+  -- When it was spent or revoked. Any other approval is needed until it expires.
+  ended_at timestamptz,
   closed_by text,
   note bytea,
   denied_until timestamptz
@@ -64,8 +66,9 @@ create index approvals_pending_by_agent on onceover.approvals (tenant_id, princi
 create index approvals_open_by_expiry on onceover.approvals (expires_at) where status in ('pending', 'approved');
 create index approvals_denials on onceover.approvals (intent_key) where denied_until is not null;
 create index approvals_listed on onceover.approvals (tenant_id, id);
+create index approvals_listed_by_agent on onceover.approvals (tenant_id, principal_id, id);
 create index approvals_listed_by_status on onceover.approvals (tenant_id, status, id);
-create index approvals_to_purge on onceover.approvals (expires_at) where request is not null;
+create index approvals_to_purge on onceover.approvals (coalesce(ended_at, expires_at)) where request is not null;
 
 create table onceover.votes (
   approval_id uuid not null references onceover.approvals,
@@ -125,9 +128,16 @@ create unique index executions_one_per_key on onceover.executions (idempotency_k
 create index executions_fences on onceover.executions (intent_key) where fenced_until is not null;
 create index executions_running on onceover.executions (deadline) where outcome = 'DISPATCHED';
 create index executions_listed on onceover.executions (tenant_id, id);
+create index executions_listed_by_agent on onceover.executions (tenant_id, principal_id, id);
 create index executions_listed_by_outcome on onceover.executions (tenant_id, outcome, id)
   where outcome not in ('DISPATCHED', 'SUCCEEDED');
 create index executions_to_purge on onceover.executions (ended_at) where result is not null;
+
+-- The idempotency keys of callers who were given the result of an execution that another request started.
+create table onceover.joined_keys (
+  idempotency_key text collate "C" primary key,
+  execution_id uuid not null
+);
 
 -- Encrypted credentials that the gateway obtained for its upstreams.
 create table onceover.upstream_tokens (

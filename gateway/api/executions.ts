@@ -7,6 +7,7 @@ import { OUTCOMES, RESOLUTIONS } from "../../sdk/evidence/certificate.ts";
 import { listExecutions } from "../../sdk/store/read-executions.ts";
 import { scopeOf } from "../auth/identity.ts";
 import { bindBody, callBody, certificateView, decisionView, plain } from "./call-body.ts";
+import { Problem } from "./problem.ts";
 import { note, page, pageOf, pageQuery, route, type Route } from "./route.ts";
 
 const certified = executionView.extend({ certificate: certificateView });
@@ -46,6 +47,9 @@ export const executionRoutes: readonly Route[] = [
     async handle({ relay: { authority }, caller, id, body, raw }) {
       const scope = scopeOf({ role: "agent", agent: caller });
       const json = raw.get("result")?.text;
+      if (json !== undefined && body.result_digest !== undefined) {
+        throw new Problem(400, "invalid_request", "give result or result_digest, not both");
+      }
       const answer = json === undefined ? undefined : ({ kind: "result", json } as const);
       const certificate = await reportOutcome(authority, scope, id, {
         outcome: body.outcome,

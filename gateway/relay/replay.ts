@@ -43,7 +43,9 @@ export async function deliver(relay: Relay, peer: Peer, execution: ExecutionReco
   const answer: Answer =
     stored.kind === "error" ? { kind: "error", error: json } : { kind: "result", result: shapeResult(json, peer.era) };
   const age = replayed ? Math.max(0, authority.store.clock.now() - (execution.ended_at?.getTime() ?? 0)) : undefined;
-  return { kind: "answered", decision: decisionAfter("EXECUTED", execution, outcome_hash, replayed), answer, age };
+  // An answer that came late has its digest in the resolution that it brought about, which is the last certificate.
+  const proof = execution.late_outcome === null ? outcome_hash : execution.certificates.at(-1);
+  return { kind: "answered", decision: decisionAfter("EXECUTED", execution, proof, replayed), answer, age };
 }
 
 export function unfollowed(executionId: string): Unanswered {

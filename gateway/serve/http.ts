@@ -36,11 +36,11 @@ export function createHttpServer(relay: Relay): FastifyInstance {
       reply.headers({ connection: "close", "retry-after": "1" });
       throw new Problem(503, "draining", "this gateway is stopping, and has not acted on the request");
     }
+    // Here, and not in a handler, which would run only after a stranger's body had been read into memory.
+    if (request.is404)
+      throw new Problem(404, "not_found", "there is no such route; agents use /mcp, programs /api/v1, people /console");
   });
   app.setErrorHandler((error, request, reply) => refuse(relay, error, request, reply));
-  app.setNotFoundHandler(() => {
-    throw new Problem(404, "not_found", "there is no such route; agents use /mcp, programs /api/v1, people /console");
-  });
 
   addProbes(app, relay);
   addMetrics(app, relay);

@@ -1,5 +1,5 @@
 /** Reads the config again when it changes, or on SIGHUP. A bad edit leaves the old one in force. */
-import { unwatchFile, watchFile } from "node:fs";
+import { statSync, unwatchFile, watchFile } from "node:fs";
 import { isDeepStrictEqual } from "node:util";
 import { ConfigError, messageOf } from "../../sdk/errors.ts";
 import { configFiles } from "../config/load.ts";
@@ -47,10 +47,16 @@ export function reloadOnChange(gateway: Gateway, file: string): () => void {
   }
 
   watch(configFiles(file));
+  // A start can take many seconds, and nothing was watching meanwhile.
+  if (watched.some(changedSinceStart)) changed();
   process.on("SIGHUP", reload);
   return () => {
     clearTimeout(timer);
     watch([]);
     process.off("SIGHUP", reload).on("SIGHUP", () => {});
   };
+}
+
+function changedSinceStart(path: string): boolean {
+  return (statSync(path, { throwIfNoEntry: false })?.ctimeMs ?? 0) >= performance.timeOrigin;
 }

@@ -2,6 +2,7 @@
 import { messageOf, StoreUnavailable } from "../errors.ts";
 import { expireApprovals } from "../store/close-approval.ts";
 import { markDelivered } from "../store/delivery.ts";
+import { joinKey } from "../store/joined-keys.ts";
 import { readStanding, type Standing } from "../store/read-standing.ts";
 import { allow } from "./allow.ts";
 import { openRequestFor } from "./ask.ts";
@@ -12,7 +13,7 @@ import { certifyPolicy } from "./certify.ts";
 import { withdraw } from "./close.ts";
 import type { Decision, Reason, Stopped } from "./decision.ts";
 import { openGrant, satisfies, type Grant } from "./grant.ts";
-import { nextStep, type Claim, type Permit } from "./next-step.ts";
+import { nextStep, type Claim, type Permit, type Step } from "./next-step.ts";
 import * as why from "./reasons.ts";
 import { rule, type Ruling } from "./ruling.ts";
 
@@ -96,6 +97,7 @@ class Passage {
   async #step(): Promise<Decision | undefined> {
     const { store, rulebook } = this.#authority;
     const call = this.#call.columns;
+    await certifyPolicy(this.#authority, call.tenant_id);
     const standing = await readStanding(store.database, call, this.#named?.id, this.#key);
     this.#approval = standing.approval;
     const step = nextStep({
@@ -108,8 +110,9 @@ class Passage {
     });
     switch (step.do) {
       case "block":
-        return this.block(step.reasons, { obstacle: step.obstacle });
+        return this.#refuse(step, standing);
       case "join":
+        if (this.#key !== null && !standing.keyed) await joinKey(store.database, this.#key, step.executionId);
         return { kind: "joined", executionId: step.executionId };
       case "free_slot":
         await markDelivered(store.database, step.executionId);
@@ -131,6 +134,16 @@ class Passage {
     }
   }
 
+  async #refuse({ reasons, obstacle }: Step & { do: "block" }, { denial }: Standing): Promise<Decision | undefined> {
+    // It may be this replica's copy of the tool's definition that is out of date, and not the approval.
+    if (reasons.every(({ code }) => code === "schema_digest_mismatch")) {
+      const refreshed = await this.#refresh();
+      if (refreshed !== "unchanged") return refreshed;
+    }
+    const stopped = await this.block(reasons, { obstacle });
+    return { ...stopped, approvalId: stopped.approvalId ?? denial?.id ?? null };
+  }
+
   async #wait({ id, version }: NonNullable<Standing["approval"]>): Promise<Decision | undefined> {
     const { signal, onWait } = this.#options;
     const left = this.#holdEnds - performance.now();
@@ -140,7 +153,6 @@ class Passage {
     this.#rebound = false;
     onWait?.(id);
     await this.#authority.store.approvals.changed(id, version, Math.ceil(left), signal);
-    await certifyPolicy(this.#authority, this.#call.caller.tenantId);
     return undefined;
   }
 

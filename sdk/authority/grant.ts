@@ -2,6 +2,7 @@ import { differingDigests } from "../binding/digests.ts";
 import type { Content, ContentOf, GrantContent } from "../evidence/certificate.ts";
 import { mayVote } from "../policy/quorum.ts";
 import type { Terms } from "../policy/verdict.ts";
+import type { ApprovalRecord, VoteRow } from "../store/read-approvals.ts";
 import type { Standing } from "../store/read-standing.ts";
 import type { CallColumns } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
@@ -42,6 +43,14 @@ export function isAbout(
     content.mcp.approval_id === approvalId &&
     differingDigests(content.mcp.approved_digests, call.digests).length === 0
   );
+}
+
+/** The votes that the people they name did cast on this approval. A row added by hand has no such signature. */
+export function signedVotes(authority: Authority, approval: ApprovalRecord): VoteRow[] {
+  return approval.votes.filter(({ approver, certificate, certificate_hash }) => {
+    const content = authority.keyring.open(certificate ?? "", certificate_hash);
+    return isAbout(content, approval.id, approval) && content.event === "vote" && content.approver.id === approver;
+  });
 }
 
 /** Whether this person's vote counts under these terms today. */

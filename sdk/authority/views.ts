@@ -5,6 +5,7 @@ import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { ExecutionRecord } from "../store/read-executions.ts";
 import { APPROVAL_STATUSES } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
+import { signedVotes } from "./grant.ts";
 import { openRequest } from "./stored-request.ts";
 
 const instant = z.iso.datetime();
@@ -72,7 +73,7 @@ export function viewApproval(authority: Authority, approval: ApprovalRecord): Ap
     attributes_json: request?.attributes_json ?? null,
     rule: approval.rule,
     quorum: approval.quorum,
-    votes: approval.votes.map((vote) => ({
+    votes: signedVotes(authority, approval).map((vote) => ({
       approver: vote.approver,
       note: vote.note && Buffer.from(vote.note, "hex").toString(),
       at: new Date(vote.created_at).toISOString(),

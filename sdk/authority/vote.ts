@@ -4,7 +4,7 @@ import type { Terms } from "../policy/verdict.ts";
 import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy, instant } from "./certify.ts";
-import { counts, isAbout } from "./grant.ts";
+import { counts, signedVotes } from "./grant.ts";
 import { aboutApproval, findApproval, noteBytes, ruleAgain, wrongStatus } from "./review.ts";
 
 export interface Vote {
@@ -38,7 +38,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
     throw new Conflict("intent_digest_mismatch", "intent_digest is not the digest of this request");
   }
 
-  const votes = signedVotes(authority, approval, terms);
+  const votes = countedVotes(authority, approval, terms);
   const repeated = approval.votes.some((cast) => cast.approver === approver.name);
   const signedVote = repeated
     ? undefined
@@ -80,14 +80,10 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
   });
 }
 
-/** From person to certificate, the votes that count. A row added to the database by hand has no signature. */
-function signedVotes(authority: Authority, approval: ApprovalRecord, terms: Terms): Map<string, string> {
-  const votes = new Map<string, string>();
-  for (const { certificate, certificate_hash } of approval.votes) {
-    const content = authority.keyring.open(certificate ?? "", certificate_hash);
-    if (!isAbout(content, approval.id, approval) || content.event !== "vote") continue;
-    const { id } = content.approver;
-    if (counts(authority, approval.tenant_id, terms, id)) votes.set(id, certificate_hash);
-  }
-  return votes;
+/** From person to certificate, the votes that count under these terms. */
+function countedVotes(authority: Authority, approval: ApprovalRecord, terms: Terms): Map<string, string> {
+  const counted = signedVotes(authority, approval).filter(({ approver }) =>
+    counts(authority, approval.tenant_id, terms, approver),
+  );
+  return new Map(counted.map(({ approver, certificate_hash }) => [approver, certificate_hash]));
 }

@@ -30,7 +30,7 @@ const statements: Record<Closing, Statement> = {
   ),
   revocation: transition(
     "revoke_approval",
-    "status = 'revoked', closed_by = person, note = remark",
+    "status = 'revoked', ended_at = clock_timestamp(), closed_by = person, note = remark",
     "status = 'approved' and expires_at > clock_timestamp()",
   ),
   lift: transition("lift_denial", "denied_until = null", "denied_until > clock_timestamp()"),

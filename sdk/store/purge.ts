@@ -10,11 +10,12 @@ const statement = {
       update onceover.approvals set request = null
       where id = any (array(
         select id from onceover.approvals a
-        where request is not null and expires_at < now() - $1 * interval '1 millisecond'
+        where request is not null and coalesce(ended_at, expires_at) < now() - $1 * interval '1 millisecond'
           and not exists (
             select from onceover.executions e where e.approval_id = a.id
-              and (e.outcome = 'DISPATCHED' or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable)))
-        limit ${BATCH} for update skip locked))
+              and (e.outcome = 'DISPATCHED' or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable))
+            offset 0)
+        order by coalesce(ended_at, expires_at) limit ${BATCH} for update skip locked))
       returning 1
     ),
     results as (
@@ -23,7 +24,7 @@ const statement = {
         select id from onceover.executions
         where result is not null and ended_at < now() - $1 * interval '1 millisecond'
           and (undelivered_until is null or undelivered_until < now())
-        limit ${BATCH} for update skip locked))
+        order by ended_at limit ${BATCH} for update skip locked))
       returning 1
     )
     select (select count(*) from requests) = ${BATCH} or (select count(*) from results) = ${BATCH} as more`,

@@ -1,5 +1,6 @@
 import type { Resolution } from "../evidence/certificate.ts";
 import type { Database } from "./database.ts";
+import { joinedBy } from "./joined-keys.ts";
 import { pendingCount } from "./open-approval.ts";
 import { APPROVAL_COLUMNS, isId, type ApprovalRow, type CallColumns, type ExecutionRow } from "./rows.ts";
 
@@ -45,7 +46,7 @@ function standing(name: string, approval: string): { name: string; text: string 
         (select body from onceover.certificates where a.status = 'approved' and content_hash = a.grant_hash collate "C")
           as "grant",
         ${earlier("approval_id = a.id")} as consumer,
-        ${earlier("idempotency_key = $5")} as keyed,
+        coalesce(${earlier("idempotency_key = $5")}, ${earlier(`id = ${joinedBy("$5")}`)}) as keyed,
         ${earlier("slot = $3")} as holder,
         ${earlier("intent_key = $4 and fenced_until > clock_timestamp() order by fenced_until desc")} as fence,
         (select json_build_object('id', id, 'note', encode(note, 'hex')) from onceover.approvals

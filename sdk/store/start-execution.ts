@@ -1,4 +1,5 @@
 import { bytes } from "./group-commit.ts";
+import { joinedBy } from "./joined-keys.ts";
 import { CALL_COLUMNS, CALL_TYPES, INSERT_CERTIFICATE, type CertificateColumns, type Execution } from "./rows.ts";
 
 export interface ExecutionStart extends Execution, CertificateColumns {
@@ -23,6 +24,7 @@ export const startExecution = {
         gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
         content_hash text, body int[])
       where w.not_after > clock_timestamp()
+        and (w.idempotency_key is null or ${joinedBy("w.idempotency_key")} is null)
         and not exists (
           select from onceover.executions fence
           where fence.intent_key = w.intent_key collate "C" and fence.fenced_until > clock_timestamp() offset 0)
@@ -51,7 +53,7 @@ export const startExecution = {
       returning id, approval_id
     ),
     consumed as (
-      update onceover.approvals set status = 'consumed', version = version + 1
+      update onceover.approvals set status = 'consumed', ended_at = clock_timestamp(), version = version + 1
       where id = any (array(select approval_id from started where approval_id is not null))
     ),
     certified as (
