@@ -1,0 +1,122 @@
+/** No statement may read more of a table as the table grows. PLAN_ROWS=300000 tries a larger one, and prints each cost. */
+import { randomUUID } from "node:crypto";
+import { beforeAll, expect, test } from "vitest";
+import { castVote } from "../../dist/sdk/store/cast-vote.js";
+import { readCertificate } from "../../dist/sdk/store/certificates.js";
+import { expireApprovals } from "../../dist/sdk/store/close-approval.js";
+import { markUndelivered } from "../../dist/sdk/store/delivery.js";
+import { endExecution } from "../../dist/sdk/store/end-execution.js";
+import { pack } from "../../dist/sdk/store/group-commit.js";
+import { joinKey } from "../../dist/sdk/store/joined-keys.js";
+import { readAbandoned } from "../../dist/sdk/store/leases.js";
+import { openApproval } from "../../dist/sdk/store/open-approval.js";
+import { openDatabase } from "../../dist/sdk/store/open-database.js";
+import { purge } from "../../dist/sdk/store/purge.js";
+import { listApprovals, readApproval } from "../../dist/sdk/store/read-approvals.js";
+import { listExecutions, readExecution } from "../../dist/sdk/store/read-executions.js";
+import { readStanding } from "../../dist/sdk/store/read-standing.js";
+import { startExecution } from "../../dist/sdk/store/start-execution.js";
+import { onCleanup } from "../support/cleanup.js";
+import { describePostgres, freshDatabase, query } from "../support/postgres.js";
+
+const ROWS = Number(process.env.PLAN_ROWS ?? 10_000);
+const ID = "lpad(to_hex(n), 32, '0')::uuid";
+const CALL_COLUMNS = "id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key";
+const CALL = `${ID}, 'acme', 'agent' || n % 2, 'mail', 'mcp://mail', 'send', '{}', md5(n::text), md5(n::text)`;
+const SERIES = `from generate_series(1, ${ROWS}) n`;
+
+/** A long past, in which everything has ended. */
+const HISTORY = `
+  insert into onceover.approvals (${CALL_COLUMNS}, request, rule, quorum, status, expires_at, grant_hash, denied_until)
+    select ${CALL}, 'x', 'r', 1, case when n % 4 = 0 then 'denied' else 'consumed' end, now(), 'h',
+      case when n % 4 = 0 then now() end ${SERIES};
+  insert into onceover.executions (${CALL_COLUMNS}, approval_id, idempotency_key, repeatable, run_by, outcome, result,
+      decision_hash, outcome_hash, deadline, ended_at, resolution, fenced_until)
+    select ${CALL}, ${ID}, md5(n::text), false, 'gateway', case when n % 4 = 0 then 'OUTCOME_UNKNOWN' else 'SUCCEEDED' end,
+      'x', 'h', 'h', now(), now(), case when n % 4 = 0 then 'executed' end, case when n % 4 = 0 then now() end ${SERIES};
+  insert into onceover.certificates (content_hash, tenant_id, kind, approval_id, execution_id, body)
+    select md5(n::text), 'acme', 'mcp_execution', ${ID}, ${ID}, 'x' ${SERIES};
+  insert into onceover.joined_keys select md5(n::text), ${ID} ${SERIES};
+  analyze`;
+
+const id = "00000000-0000-0000-0000-000000000007";
+const body = Buffer.from("x");
+const soon = new Date(Date.now() + 3_600_000).toISOString();
+const call = { tenant_id: "acme", principal_id: "agent1", server: "mail", server_identity: "mcp://mail", tool: "send" };
+Object.assign(call, { digests: {}, call_key: "c", intent_key: "i" });
+const [tenant, newcomer, page] = [{ tenant: "acme" }, { tenant: "acme", principal: "newcomer" }, { limit: 20 }];
+const commit = (statement, row) => (database) => database.query(statement, pack([{ id: randomUUID(), ...row }]));
+
+const STATEMENTS = {
+  start: commit(startExecution, {
+    ...call,
+    approval_id: id,
+    idempotency_key: "k",
+    repeatable: false,
+    run_by: "gateway",
+    grant_expires_at: soon,
+    not_after: soon,
+    deadline: soon,
+    content_hash: "s",
+    body,
+  }),
+  end: commit(endExecution, { id, outcome: "SUCCEEDED", undelivered: false, content_hash: "e", body }),
+  open: commit(openApproval, { ...call, request: body, rule: "r", quorum: 1, ttl_ms: 1e6, max_pending: 9 }),
+  vote: commit(castVote, { id, version: 0, approver: "dana" }),
+  standing: (database) => readStanding(database, call, undefined, "k"),
+  "named standing": (database) => readStanding(database, call, id, "k"),
+  "join key": (database) => joinKey(database, "k", id),
+  undelivered: (database) => markUndelivered(database, id),
+  expire: (database) => expireApprovals(database),
+  abandoned: (database) => readAbandoned(database, id),
+  purge: (database) => purge(database, 86_400_000),
+  approval: (database) => readApproval(database, tenant, id),
+  execution: (database) => readExecution(database, id),
+  certificate: (database) => readCertificate(database, tenant, `sha256:${"0".repeat(64)}`),
+  approvals: (database) => listApprovals(database, tenant, undefined, page),
+  "pending approvals": (database) => listApprovals(database, tenant, "pending", page),
+  "expired approvals": (database) => listApprovals(database, tenant, "expired", page),
+  "a new agent's approvals": (database) => listApprovals(database, newcomer, undefined, page),
+  executions: (database) => listExecutions(database, tenant, {}, page),
+  "running executions": (database) => listExecutions(database, tenant, { outcome: "DISPATCHED" }, page),
+  "failed executions": (database) => listExecutions(database, tenant, { outcome: "FAILED" }, page),
+  "unresolved executions": (database) => listExecutions(database, tenant, { unresolved: true }, page),
+  "a new agent's executions": (database) => listExecutions(database, newcomer, {}, page),
+};
+
+/** The most rows that any one step of a plan looked at. */
+function widest(node) {
+  const seen = (node["Actual Rows"] + (node["Rows Removed by Filter"] ?? 0)) * node["Actual Loops"];
+  return Math.max(seen, ...(node.Plans ?? []).map(widest));
+}
+
+describePostgres("on a database with a long history", () => {
+  let database;
+
+  beforeAll(async () => {
+    const url = await freshDatabase();
+    ({ database } = await openDatabase({ database: url }, { info() {} }));
+    onCleanup(() => database.close());
+    await query(url, HISTORY);
+  }, 600_000);
+
+  test.each(Object.keys(STATEMENTS))("%s scans nothing", async (name) => {
+    const plans = [];
+    await STATEMENTS[name]({
+      async query(statement, values) {
+        const explained = `explain (analyze, buffers, format json) ${statement.text ?? statement}`;
+        await database.transaction(async (run) => {
+          await run("savepoint trial");
+          plans.push((await run(explained, values))[0]["QUERY PLAN"][0]);
+          await run("rollback to trial");
+        });
+        return database.query(statement, values);
+      },
+    });
+    const [{ Plan: plan, "Execution Time": time }] = plans;
+    const pages = plan["Shared Hit Blocks"] + plan["Shared Read Blocks"];
+    if (process.env.PLAN_ROWS) process.stderr.write(`${name}: ${widest(plan)} rows, ${pages} pages, ${time} ms\n`);
+    expect(widest(plan)).toBeLessThan(100);
+    expect(pages).toBeLessThan(200);
+  });
+});
