@@ -75,6 +75,12 @@ const ROWS = {
     async () => ({ ...(await unknown()), body: { resolution: "executed" } }),
   ],
   "GET /certificates/:content_hash": ["member", certificate],
+  "GET /certificates/:content_hash/proof": ["member", certificate],
+  "GET /evidence": ["approver", async () => ({ lists: (await certificate()).id })],
+  "POST /servers/:name/pin": [
+    "admin",
+    () => ({ id: "mail", body: { digest: `sha256:${"0".repeat(64)}` }, refusal: true }),
+  ],
   "GET /servers": ["admin", () => ({ lists: "mcp://mail" })],
   "POST /servers/:name/login": ["admin", () => ({ id: "mail", body: { redirect_uri: gateway.url }, refusal: true })],
   "POST /servers/:name/login/finish": ["admin", () => ({ id: "mail", body: { query: "" }, refusal: true })],
