@@ -30,7 +30,7 @@ for (const dialect of [sqlite, postgresql]) {
     const canSee = dialect === postgresql || hasProc;
 
     test("an endless query is stopped at the deadline, and the next call works", async () => {
-      const brief = await serve([...database.flags, "--deadline", "1s"]);
+      const brief = await serve([...database.flags, "--deadline", "2s"]);
       const answer = await brief.execute(ENDLESS);
       expect(answer).toMatchObject({ allowed: true, database_touched: true, errors: [{ code: "deadline_exceeded" }] });
       await eventually(async () => (await running(brief)).length === 0, { timeout: 10_000 });

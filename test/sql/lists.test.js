@@ -175,6 +175,14 @@ for (const dialect of [sqlite, postgresql]) {
       await expectRefused(narrow, "WITH names AS (SELECT name FROM users) SELECT * FROM names", "unknown_table");
     });
 
+    test.runIf(dialect === sqlite)("rowid does not stand in for a denied primary key", async () => {
+      const keyless = await serve([...database.flags, "--deny-column", "orders.id"]);
+      for (const name of ["rowid", "oid", "_rowid_"]) {
+        await expectRefused(keyless, `SELECT ${name} FROM orders`, "unknown_column");
+      }
+      expect((await keyless.execute("SELECT count(*) FROM orders")).rows).toEqual([[3]]);
+    });
+
     test.runIf(dialect === postgresql)("the database's own functions cannot pass for allowed ones", async () => {
       for (const text of ["SELECT upper(1)", "SELECT (1).upper", "SELECT o.peek FROM orders o", "SELECT !! 1"]) {
         expect.soft(codeOf(await sql.execute(text)), text).toBe("function_not_allowed");
