@@ -81,6 +81,12 @@ test("sql serve takes a server's settings from the config", async () => {
   expect((await gateway.cli("sql", "serve")).stderr).toContain("choose one with --server: warehouse, held");
 });
 
+test.runIf(hasPostgres)("doctor warns of a privileged role", async () => {
+  const { findings } = JSON.parse((await gateway.cli("doctor", "--json")).stdout);
+  const message = expect.stringMatching(/^sales: the role is privileged/);
+  expect(findings).toContainEqual({ level: "warn", area: "server warehouse", message });
+});
+
 test("an approval holds for its root alone", async () => {
   const approved = async (sql) => {
     const { approval_id } = (await ask("held", sql)).decision;

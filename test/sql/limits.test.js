@@ -64,6 +64,7 @@ for (const dialect of [sqlite, postgresql]) {
       expect(Buffer.byteLength(JSON.stringify(wide))).toBeLessThanOrEqual(512_000);
 
       const before = hasProc && peakMegabytes(sql.pid);
+      if (hasProc) expect(before).toBeLessThan(300);
       const huge = { sqlite: "hex(zeroblob(30000000))", postgresql: "repeat(repeat('x', 1000), 100000)" }[dialect.name];
       const cell = await sql.execute(`SELECT 'small' UNION ALL SELECT ${huge}`);
       expect(cell).toMatchObject({ errors: [], rows: [["small"]], truncated: true, truncated_by: "max_bytes" });

@@ -1,5 +1,6 @@
 import { pino } from "pino";
 import type { Settings } from "../../config/settings.ts";
+import { checkSql } from "../../sql/checkup.ts";
 import type { TokenStore } from "../../upstream/oauth/token-store.ts";
 import { Upstreams } from "../../upstream/upstreams.ts";
 import { about, type Finding } from "./finding.ts";
@@ -30,6 +31,9 @@ export async function checkServers(settings: Settings, tokens: TokenStore | unde
     }
   } finally {
     await upstreams.close();
+  }
+  for (const server of relayed.filter((one) => one.type === "sql")) {
+    for (const finding of await checkSql(server)) findings.push({ ...finding, area: `server ${server.name}` });
   }
   return findings;
 }

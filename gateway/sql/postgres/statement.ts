@@ -1,11 +1,9 @@
 /** Reads a statement with PostgreSQL's own parser, and refuses all that its text alone shows to be more than a read. */
-import { loadModule, parseSync } from "libpg-query";
 import type { A_Indirection, FuncCall, Node, ParseResult, RangeFunction, SelectStmt, TypeName } from "libpg-query";
 import { messageOf } from "../../../sdk/errors.ts";
 import { functionNotAllowed, notOneStatement, notReadOnly, Refusal } from "../refusal.ts";
 import { FUNCTIONS, NODES, RESULT_FIELDS, SAMPLING, TYPES } from "./allowed.ts";
-
-await loadModule();
+import { parseSync } from "./parser.ts";
 
 export interface Statement {
   /** With no semicolon. Only this reaches the server. */
