@@ -6,6 +6,7 @@ import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addCertificate } from "./commands/certificate.ts";
 import { addConsole } from "./commands/console.ts";
+import { addConnect } from "./commands/connect.ts";
 import { addDemo } from "./commands/demo.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addEvidence } from "./commands/evidence.ts";
@@ -26,6 +27,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addInit,
   addServe,
   addConsole,
+  addConnect,
   addApprovals,
   addExecutions,
   addCertificate,

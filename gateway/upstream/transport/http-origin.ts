@@ -1,10 +1,10 @@
 import type { EventSourceMessage } from "eventsource-parser";
 import { Pool, type Dispatcher } from "undici";
 import { codeOf } from "../../../sdk/errors.ts";
-import type { HttpServer } from "../../config/settings.ts";
+import type { HttpServer, Limits } from "../../config/settings.ts";
 import type { Bearer } from "../oauth/bearer.ts";
 import { EventReader } from "./event-reader.ts";
-import { overLimit, type Failure, type TransportContext } from "./transport.ts";
+import { overLimit, type Failure } from "./transport.ts";
 
 export type ResponseHeaders = Readonly<Record<string, string | string[] | undefined>>;
 
@@ -31,15 +31,19 @@ export interface HttpEnding {
   readonly failure: Failure | undefined;
 }
 
+interface Limited {
+  limits(): Pick<Limits, "upstreamAnswer">;
+}
+
 /** Kept-alive sockets to one server. Nothing here follows a redirect, retries or pipelines. */
 export class HttpOrigin {
   readonly url: URL;
   readonly #pool: Pool;
   readonly #headers: Record<string, string> = { "user-agent": "onceover" };
-  readonly #context: TransportContext;
+  readonly #context: Limited;
   readonly bearer: Bearer | undefined;
 
-  constructor(server: HttpServer, context: TransportContext, bearer: Bearer | undefined) {
+  constructor(server: Pick<HttpServer, "url" | "headers">, context: Limited, bearer: Bearer | undefined) {
     this.url = new URL(server.url);
     this.#context = context;
     this.bearer = bearer;

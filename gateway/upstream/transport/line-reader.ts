@@ -9,13 +9,13 @@ export interface Overflow {
 /** Splits bytes into lines. A line is decoded only once it is whole, so no character is ever cut in two. */
 export class LineReader {
   readonly #limit: () => number;
-  readonly #onLine: (line: string) => void;
+  readonly #onLine: (line: string, bytes: Buffer) => void;
   readonly #onOverflow: () => Overflow;
   #parts: Buffer[] = [];
   #size = 0;
   #overflow: Overflow | undefined;
 
-  constructor(limit: () => number, onLine: (line: string) => void, onOverflow: () => Overflow) {
+  constructor(limit: () => number, onLine: (line: string, bytes: Buffer) => void, onOverflow: () => Overflow) {
     this.#limit = limit;
     this.#onLine = onLine;
     this.#onOverflow = onOverflow;
@@ -39,8 +39,9 @@ export class LineReader {
     this.#size = 0;
     this.#overflow = undefined;
     if (overflow) return overflow.end();
-    const line = ((parts.length === 1 && parts[0]) || Buffer.concat(parts)).toString().trimEnd();
-    if (line !== "") this.#onLine(line);
+    const bytes = (parts.length === 1 && parts[0]) || Buffer.concat(parts);
+    const line = bytes.toString().trimEnd();
+    if (line !== "") this.#onLine(line, bytes);
   }
 
   #add(bytes: Buffer): void {

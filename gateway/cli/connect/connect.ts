@@ -1,0 +1,71 @@
+/** `onceover connect`: the client's end of the bridge, which is lines on standard input and output. */
+import { RawJson, singleLine } from "../../../sdk/binding/raw-json.ts";
+import { ConfigError } from "../../../sdk/errors.ts";
+import { OWN_ERROR, readBody, responseText, RpcError } from "../../mcp/rpc.ts";
+import { LineReader } from "../../upstream/transport/line-reader.ts";
+import { Bridge } from "./bridge.ts";
+import { Courier } from "./courier.ts";
+import { Presence } from "./presence.ts";
+
+/** Only so that a line cannot fill the memory. The limits that matter are the gateway's. */
+const MAX_LINE = 256 * 1024 * 1024;
+
+export async function connect(address: string, config: string | undefined, patience: number): Promise<void> {
+  const url = endpointAt(address);
+  const token = process.env.ONCEOVER_TOKEN?.trim() ?? "";
+  if (!/^[!-~]+$/.test(token)) throw new ConfigError("set ONCEOVER_TOKEN to an agent's token, which has no spaces");
+  const bridge = new Bridge(new Courier(url, token, new Presence(url, config), patience), write);
+
+  const tooLong = new RpcError(OWN_ERROR.limit, `The message is larger than ${MAX_LINE} bytes.`);
+  const lines = new LineReader(
+    () => MAX_LINE,
+    (line, bytes) => void takeLine(bridge, line.trimStart(), bytes),
+    () => ({ feed() {}, end: () => write(responseText(null, tooLong.answer)) }),
+  );
+  await new Promise((resolve) => {
+    process.stdin.on("data", (chunk: Buffer) => lines.feed(chunk)).once("end", resolve);
+    process.stdin.on("error", resolve);
+    process.once("SIGTERM", resolve).once("SIGINT", resolve);
+  });
+  // No answer is waited for: the gateway would take it as delivered, and not keep it for the client's next try.
+  await bridge.close();
+  process.exit(0);
+}
+
+function endpointAt(address: string): URL {
+  const url = URL.canParse(address) ? new URL(address) : undefined;
+  if (!url || !/^https?:$/.test(url.protocol) || url.username !== "" || url.password !== "") {
+    throw new ConfigError("the gateway's URL must start with http:// or https://, and hold no credentials");
+  }
+  const path = url.pathname.replace(/\/+$/, "");
+  url.pathname = /\/mcp(\/[^/]+)?$/.test(path) ? path : path.replace(/(?:\/sse(\/[^/]+)?)?$/, "/mcp$1");
+  return url;
+}
+
+async function takeLine(bridge: Bridge, line: string, bytes: Buffer): Promise<void> {
+  let read: ReturnType<typeof readBody>;
+  try {
+    read = readBody(bytes);
+  } catch (error) {
+    if (!(error instanceof RpcError)) throw error;
+    return write(responseText(idIn(line), error.answer));
+  }
+  const texts = read.batch ? RawJson.parse(line).items() : [{ text: line }];
+  const taken = read.messages.map((message, index) => bridge.take(message, texts[index]?.text ?? ""));
+  const responses = (await Promise.all(taken)).filter((response) => response !== undefined);
+  if (responses.length > 0) write(read.batch ? `[${responses.join(",")}]` : responses.join(""));
+}
+
+/** So that a client is not left waiting on a request that was refused. */
+function idIn(line: string): RawJson | null {
+  try {
+    const id = RawJson.parse(line).get("id");
+    return id && (id.asString() ?? id.asNumber()) !== undefined ? id : null;
+  } catch {
+    return null;
+  }
+}
+
+function write(json: string): void {
+  process.stdout.write(`${singleLine(json)}\n`);
+}
