@@ -3,7 +3,11 @@
  * asked in the answer to one. So the work goes on here while the client comes and goes.
  */
 import { randomUUID } from "node:crypto";
-import { RawJson } from "../../sdk/binding/raw-json.ts";
+import { digestOf } from "../../sdk/binding/canonical.ts";
+import { RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
+import { readJson } from "../../sdk/binding/read-json.ts";
+import { InvalidArguments } from "../../sdk/errors.ts";
+import { sha256 } from "../../sdk/keys/sha256.ts";
 import type { Ask, Peer } from "../relay/peer.ts";
 import { Questions } from "../relay/questions.ts";
 import type { Answer } from "../upstream/exchange.ts";
@@ -20,7 +24,12 @@ type Work = (peer: Peer) => Promise<Answer>;
 
 /** How long a client may stay away with a question. */
 const PATIENCE = 10 * 60_000;
-const ASKABLE = new Set(["sampling/createMessage", "elicitation/create", "roots/list"]);
+/** What a round can ask, and the capability that a client needs for each. */
+const ASKABLE = new Map([
+  ["sampling/createMessage", "sampling"],
+  ["elicitation/create", "elicitation"],
+  ["roots/list", "roots"],
+]);
 
 export class Conversations {
   readonly #waiting = new Map<string, Conversation>();
@@ -34,12 +43,27 @@ export class Conversations {
       const message = "This round of input was already used, has lapsed, or belongs to another gateway process.";
       throw new RpcError(ERROR.invalidParams, message);
     }
+    if (subjectOf(request) !== subjectOf(conversation.opening)) {
+      throw new RpcError(ERROR.invalidParams, "requestState was given for a request with other arguments.");
+    }
     return conversation.attend(request);
+  }
+}
+
+/** What a return must repeat. The sealed state already holds it to the agent, the endpoint, the method and the name. */
+function subjectOf({ params, meta, relay }: McpRequest): string {
+  const text = writeJson({ arguments: params.get("arguments") ?? {}, session: meta.get("onceover/session_id") });
+  try {
+    return digestOf({ kind: "subject", subject: readJson(text, relay.settings.limits.nesting + 1) }, sha256);
+  } catch (error) {
+    if (!(error instanceof InvalidArguments)) throw error;
+    return text;
   }
 }
 
 class Conversation {
   turn = 0;
+  readonly opening: McpRequest;
   readonly #waiting: Map<string, Conversation>;
   readonly #questions = new Questions();
   readonly #left = new AbortController();
@@ -50,10 +74,10 @@ class Conversation {
 
   constructor(waiting: Map<string, Conversation>, request: McpRequest, work: Work) {
     this.#waiting = waiting;
-    this.#current = request;
+    this.opening = this.#current = request;
     const { signal } = this.#left;
     const ask: Ask = async (method, params, withdrawn) =>
-      ASKABLE.has(method)
+      request.capabilities.get(ASKABLE.get(method) ?? "")?.isObject
         ? this.#questions.ask(method, params, withdrawn)
         : errorAnswer(ERROR.methodNotFound, "Method not found");
     const roots = async (): Promise<RawJson | undefined> => rootsIn(await ask("roots/list", undefined, signal));

@@ -4,6 +4,7 @@ import type { Listener } from "../upstream/exchange.ts";
 import type { Listening } from "../upstream/listening.ts";
 import { LIST_CHANGED } from "../upstream/wire.ts";
 import { serversOf, type Endpoint } from "./endpoint.ts";
+import { isListed } from "./visibility.ts";
 
 type Hearer = Pick<Peer, "agent" | "session" | "capabilities" | "roots" | "logLevel">;
 
@@ -15,11 +16,16 @@ export class Interests {
   readonly #listener: Listener;
   readonly #listenings = new Map<string, Listening>();
   #hearer: Hearer | undefined;
+  #logLevel: string | undefined;
   #closed = false;
 
   constructor(endpoint: Endpoint, listener: Listener) {
     this.#endpoint = endpoint;
     this.#listener = listener;
+  }
+
+  get following(): boolean {
+    return this.#hearer !== undefined;
   }
 
   /** Listens to every server of the endpoint, and goes on doing so across reloads. */
@@ -36,9 +42,18 @@ export class Interests {
     const roots = await rootsFor(server, hearer);
     const before = this.#listenings.get(server.name);
     if (before && before.client.roots?.text === roots?.text) return before;
-    const listening = this.#endpoint.relay.upstreams.listen(server.name, clientOf(hearer, roots), this.#listener);
+    const listening = this.#endpoint.relay.upstreams.listen(server.name, clientOf(hearer, roots), {
+      ...this.#listener,
+      onNotification: (method, params) => {
+        // The rules may have changed since the client subscribed.
+        const uri = method === "notifications/resources/updated" ? params?.get("uri")?.asString() : undefined;
+        if (uri === undefined || isListed(this.#endpoint, "resource", server.name, uri)) {
+          this.#listener.onNotification(method, params);
+        }
+      },
+    });
     this.#listenings.set(server.name, listening);
-    const logLevel = before?.logLevel ?? hearer.logLevel;
+    const logLevel = this.#logLevel ?? hearer.logLevel;
     if (logLevel !== undefined) listening.setLogLevel(logLevel);
     for (const uri of before?.uris ?? []) void listening.subscribe(uri);
     before?.close();
@@ -47,6 +62,7 @@ export class Interests {
   }
 
   setLogLevel(level: string): void {
+    this.#logLevel = level;
     for (const listening of this.#listenings.values()) listening.setLogLevel(level);
   }
 

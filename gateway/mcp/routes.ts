@@ -98,7 +98,8 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
     session.stream?.finish([]);
     session.stream = stream;
     // Relative, so that it is right behind any proxy.
-    stream.write(`retry: 1000\nevent: endpoint\ndata: ${endpoint.only ?? "sse"}?session=${token}\n\n`);
+    const here = request.url.split("?")[0]?.endsWith("/") ? "./" : (endpoint.only ?? "sse");
+    stream.write(`retry: 1000\nevent: endpoint\ndata: ${here}?session=${token}\n\n`);
     if (known) followOn(session, stream);
     stream.onClose(() => session.stream === stream && sessions.forget(session));
   });
@@ -112,7 +113,11 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
     await reply.code(202).send();
     const post: Post = { endpoint, headers: request.headers, session, conversations, outlet };
     const answerOne = async (message: Incoming): Promise<void> => {
-      if (message.kind === "notification" && message.method === "notifications/initialized") followOn(session, outlet);
+      if (!isGreeting(message) && !session.interests.following) {
+        // The official clients reconnect with no event id and no `initialize`, and simply go on.
+        session.interests.missedChanges = message.kind === "request";
+        followOn(session, outlet);
+      }
       const response = await receive(post, message);
       if (isInitialize(message)) {
         session.capabilities = message.params.get("capabilities") ?? EMPTY_OBJECT;
@@ -152,4 +157,9 @@ function outletOf(request: Request, reply: FastifyReply): Outlet {
 
 function isInitialize(message: Incoming): message is Extract<Incoming, { kind: "request" }> {
   return message.kind === "request" && message.method === "initialize";
+}
+
+/** What a client may send before it is initialized. */
+function isGreeting(message: Incoming): boolean {
+  return message.kind === "request" && ["initialize", "ping", "server/discover"].includes(message.method);
 }

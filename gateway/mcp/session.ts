@@ -86,11 +86,14 @@ export class Session {
     this.#asked.get(id.asString() ?? "")?.(answer);
   }
 
-  /** Asked once, and again after the client says that they have changed. */
+  /** Asked once, and again after the client says that they have changed, or if the question could not be sent. */
   roots(send: Send): Promise<RawJson | undefined> {
-    return (this.#roots ??= this.askBy(send)("roots/list", undefined, AbortSignal.timeout(ROOTS_PATIENCE)).then(
-      rootsIn,
-    ));
+    if (this.#roots) return this.#roots;
+    let sent = false;
+    const ask = this.askBy((json) => (sent = send(json)));
+    const roots = ask("roots/list", undefined, AbortSignal.timeout(ROOTS_PATIENCE)).then(rootsIn);
+    if (sent) this.#roots = roots;
+    return roots;
   }
 
   forgetRoots(): void {

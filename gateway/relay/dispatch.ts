@@ -1,5 +1,4 @@
 /** Sending a permitted call, and following it until it has ended or is back in its caller's hands. */
-import { setTimeout as sleep } from "node:timers/promises";
 import { allowRound, extend, park } from "../../sdk/authority/rounds.ts";
 import { EMPTY_OBJECT, RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
 import { messageOf } from "../../sdk/errors.ts";
@@ -94,7 +93,6 @@ async function nextFlight(relay: Relay, flight: Flight, result: RawJson): Promis
   await extend(relay.authority, execution, flight.round, timeout);
   const inputs = await gatherInputs(result, peer, bound.roots, timeout);
   if (typeof inputs === "string") return inputs;
-  if (!inputs.inputResponses) await sleep(250);
   const inputsJson = writeJson(inputs);
   const next = await allowRound(relay.authority, bound.call, { execution, number: round, argumentsJson, inputsJson });
   if (next?.kind === "allowed") return { ...flight, permit: next, round, inputs };

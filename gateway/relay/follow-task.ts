@@ -3,13 +3,15 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { extend } from "../../sdk/authority/rounds.ts";
 import { RawJson } from "../../sdk/binding/raw-json.ts";
 import type { Exchange, Reply } from "../upstream/exchange.ts";
-import type { Era } from "../upstream/wire.ts";
+import { META, type Era } from "../upstream/wire.ts";
 import type { Flight } from "./flight.ts";
 import { gatherInputs } from "./inputs.ts";
+import type { Ask } from "./peer.ts";
 import type { Relay } from "./relay.ts";
 import type { RunningTask } from "./tasks.ts";
 
 const LONGEST_TASK = 24 * 3_600_000;
+const CANCELLED: Reply = { kind: "lost", cause: "the task was cancelled, perhaps part-way" };
 
 /** The task that a reply to `tools/call` stands for. In the old era there is one only if one was asked for. */
 export function taskIn(reply: Reply, era: Era, asked: boolean): RawJson | undefined {
@@ -31,7 +33,8 @@ export async function followTask(
   const { connection, catalog } = bound.target;
   const { timeout } = connection.server;
   const taskId = created.get("taskId");
-  const ask = running?.questions.ask ?? peer.ask;
+  const put = running?.questions.ask ?? peer.ask;
+  const ask: Ask | undefined = put && ((method, params, signal) => put(method, params && unrelated(params), signal));
   const request = (method: string, more?: Partial<Exchange>): Promise<Reply> =>
     connection.request({ method, onRequest: ask, ...more, params: { taskId, ...more?.params } });
   const ends = performance.now() + LONGEST_TASK;
@@ -57,14 +60,13 @@ export async function followTask(
         heardAt = performance.now();
         if (running) running.snapshot = task;
         const status = task.get("status")?.asString();
-        if (status === "cancelled") return { kind: "lost", cause: "the task was cancelled, perhaps part-way" };
+        if (status === "cancelled") return CANCELLED;
         if (catalog.era === "legacy" && status !== "working") {
           // In the old era this one request carries the task's questions, and then its result.
-          return settled(
-            await request("tasks/result", { timeout: Math.ceil(ends - performance.now()) }),
-            status,
-            running,
-          );
+          const reply = await request("tasks/result", { timeout: Math.ceil(ends - performance.now()) });
+          // A task that was still asking has ended since, and only the server can say how.
+          const last = status === "input_required" ? await request("tasks/get") : polled;
+          return settled(reply, last.kind === "result" ? last.result.get("status")?.asString() : undefined, running);
         }
         if (status === "completed" || status === "failed") return endOf(task);
         const fresh = [...(task.get("inputRequests")?.members() ?? [])].filter(([key]) => !answered.has(key));
@@ -97,10 +99,18 @@ function pauseOf(task: RawJson): number {
 
 /** An error is the tool's own only if the task had failed. Otherwise it may just mean that the task was lost or cut short. */
 function settled(reply: Reply, status: string | undefined, running: RunningTask | undefined): Reply {
-  if (reply.kind === "result" && running)
-    running.snapshot = running.snapshot.with({ status: status === "failed" ? status : "completed" });
-  if (reply.kind === "result" || reply.kind === "lost" || (reply.kind === "error" && status === "failed")) return reply;
+  const ended = status === "failed" || status === "cancelled" ? status : "completed";
+  if (running) running.snapshot = running.snapshot.with({ status: ended });
+  if (status === "cancelled") return CANCELLED;
+  if (reply.kind === "result") return { kind: "result", result: unrelated(reply.result) };
+  if (reply.kind === "lost" || (reply.kind === "error" && status === "failed")) return reply;
   return { kind: "lost", cause: "the task's result could not be fetched" };
+}
+
+/** The server's id for its task means nothing to the caller, who has another or none. */
+function unrelated(message: RawJson): RawJson {
+  const meta = message.get("_meta");
+  return meta?.get(META.relatedTask) ? message.with({ _meta: meta.with({ [META.relatedTask]: undefined }) }) : message;
 }
 
 function endOf(task: RawJson): Reply {

@@ -1,4 +1,5 @@
 /** Answers a 2026-07-28 server's `input_required` on behalf of a caller who is not sent that result itself. */
+import { setTimeout as sleep } from "node:timers/promises";
 import { EMPTY_OBJECT, RawJson } from "../../sdk/binding/raw-json.ts";
 import type { Answer, Reply } from "../upstream/exchange.ts";
 import type { Era } from "../upstream/wire.ts";
@@ -38,6 +39,8 @@ export async function gatherInputs(
   }
 
   const requests = [...(result.get("inputRequests") ?? EMPTY_OBJECT).members()];
+  // A round with no question is the server's way to say "not yet".
+  if (requests.length === 0) await sleep(250);
   const responses = new Map(
     await Promise.all(requests.map(async ([key, request]) => [key, await respond(request)] as const)),
   );

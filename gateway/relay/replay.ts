@@ -13,7 +13,8 @@ import { decisionAfter, type Ended, type Relayed, type Unanswered } from "./rela
 import { shapeResult } from "./shape.ts";
 
 export async function replay(relay: Relay, peer: Peer, manner: Manner, executionId: string): Promise<Relayed> {
-  if (manner.task) return { kind: "task", executionId };
+  if (manner.task || (manner.takesTasks && relay.tasks.find(peer.agent, executionId)))
+    return { kind: "task", executionId };
   const { authority } = relay;
   const isParked = ({ interim }: ExecutionRecord): boolean => manner.takesRounds === true && interim !== null;
   const execution = await awaitExecution(authority, executionId, peer.signal, isParked);

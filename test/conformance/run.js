@@ -31,8 +31,10 @@ async function direct(revision) {
 
 async function throughGateway(revision) {
   const fixture = await startFixture(options.upstream ?? revision);
+  // An old server's roots take the gateway a round of its own, which the suite's new client does not follow.
+  const forwardRoots = !(revision === MODERN && options.upstream === LEGACY);
   const gateway = await startGateway({
-    mcpServers: { fixture: { ...fixture.config, isolation: "session" } },
+    mcpServers: { fixture: { ...fixture.config, isolation: "session", forwardRoots } },
     rules: [{ name: "everything", tools: ["fixture/*"], action: "allow", repeatable: true }],
     default: "allow",
   });

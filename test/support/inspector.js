@@ -10,10 +10,15 @@ export const describeInspector = describeNeeding(
   { optional: !isNodeNewEnough },
 );
 
-/** What `mcp-inspector --cli URL ...args` prints, parsed: `inspect(url, ["--method", "tools/list"], { token })`. */
-export async function inspect(url, args, { token } = {}) {
+/**
+ * What `mcp-inspector --cli` prints, parsed: `inspect(url, ["--method", "tools/list"], { token })`. In place of the URL
+ * it takes a stdio entry of `mcpServers`.
+ */
+export async function inspect(target, args, { token } = {}) {
   const header = token ? ["--header", `Authorization: Bearer ${token}`] : [];
-  const words = [toolPath(".bin/mcp-inspector"), "--cli", url, "--transport", "http", ...header, ...args];
+  const env = Object.entries(target.env ?? {}).flatMap(([name, value]) => ["-e", `${name}=${value}`]);
+  const server = target.command ? [target.command, ...target.args, ...env] : [target, "--transport", "http"];
+  const words = [toolPath(".bin/mcp-inspector"), "--cli", ...server, ...header, ...args];
   // The Inspector keeps its settings in the home folder.
   return JSON.parse(await mustRun(process.execPath, words, { env: { HOME: temporaryDir() } }));
 }
