@@ -33,6 +33,7 @@ export const decisionView = z.object({
   action: z.enum(["ALLOW", "BLOCK"]),
   reason_codes: z.array(z.string()),
   message: z.string(),
+  retry_after_ms: z.number().optional(),
   approval_id: z.uuid().nullable(),
   execution_id: z.uuid().nullable(),
   certificate: certificateView,

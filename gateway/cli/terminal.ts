@@ -1,18 +1,8 @@
 /** What reaches a terminal. Text from agents, servers and files goes through `printable` first. */
 import { styleText } from "node:util";
+import { printable } from "../../sdk/binding/printable.ts";
 
-/** Controls, format and bidirectional marks, lone surrogates, separators, and whatever else draws as nothing or as a space. */
-const UNSEEN = /(?! )[\p{C}\p{Z}\p{Default_Ignorable_Code_Point}\u2800]/gu;
-const SHORT: Readonly<Record<string, string>> = { "\n": "\\n", "\r": "\\r", "\t": "\\t" };
-
-/** One line that shows every character of `text`. The escapes are JSON's, so a JSON string keeps its meaning. */
-export function printable(text: string): string {
-  return text.replace(UNSEEN, (char) => SHORT[char] ?? char.split("").map(escapeUnit).join(""));
-}
-
-function escapeUnit(unit: string): string {
-  return `\\u${unit.charCodeAt(0).toString(16).padStart(4, "0")}`;
-}
+export { printable };
 
 /** Like `printable`, for text whose line breaks are the product's own. */
 export function printableLines(text: string): string {

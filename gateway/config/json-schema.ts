@@ -1,6 +1,7 @@
 /** The source of onceover.schema.json. `npm run schema` writes it again. */
 import { z } from "zod";
 import { action, rule } from "../../sdk/policy/rules.ts";
+import { slack, webhook } from "./receivers.ts";
 import { agent, approver, topLevel } from "./schema.ts";
 import { externalServer, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
 
@@ -12,6 +13,7 @@ const config = topLevel
       .record(serverName, z.union([stdioServer, httpServer, sqlServer, externalServer]))
       .nullish()
       .describe("The servers behind the gateway, in the shape that MCP clients use."),
+    notify: z.record(z.string(), z.union([webhook, slack])).nullish().describe("Who is told that something waits or has happened."),
     rules: z.array(rule).nullish().describe("Tried in order. The first that matches decides."),
     default: action.default("approve").describe("What happens to a call that no rule matches."),
   })

@@ -5,6 +5,7 @@ import { sha256 } from "../../sdk/keys/sha256.ts";
 import { ConditionError, type ExtraFunctions } from "../../sdk/policy/condition.ts";
 import { compilePolicy, type Policy } from "../../sdk/policy/policy.ts";
 import { InvalidSettings, parseAt, type Problem } from "../../sdk/policy/problems.ts";
+import { readReceivers } from "./receivers.ts";
 import { checkReferences } from "../../sdk/policy/rule-references.ts";
 import { errorFor, isRecord, readDocument, type Document } from "./document.ts";
 import { readEnvFile } from "./env-file.ts";
@@ -96,6 +97,7 @@ function settingsOf(
   const tenants = everyone.length === 0 ? ["default"] : [...new Set(everyone.map(({ tenant }) => tenant))];
   const servers = readServers(entries.servers, { folder, tenants: complete ? tenants : undefined, problems });
 
+  const receivers = readReceivers(entriesOf(config, "notify", problems), { tenants, approvers }, problems);
   const policy = policyOf(config, functions, problems);
   problems.push(
     ...checkReferences(config.rules, {
@@ -126,7 +128,7 @@ function settingsOf(
     logLevel,
     limits,
   };
-  return frozen({ ...general, agents, approvers, tenants, servers, policy });
+  return frozen({ ...general, agents, approvers, tenants, servers, policy, receivers });
 }
 
 function entriesOf(config: Record<string, unknown>, key: string, problems: Problem[]): [string, unknown][] {

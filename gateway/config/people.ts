@@ -45,6 +45,7 @@ export function readPeople(
       tenant: parsed.tenant,
       tokenSha256: hashOf(parsed, path),
       hold: parsed.hold ?? defaultHold,
+      rateLimit: parsed.rateLimit,
     });
   }
 

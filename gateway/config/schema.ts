@@ -3,6 +3,7 @@ import { z } from "zod";
 import { DEFAULT_NESTING } from "../../sdk/binding/json.ts";
 import { durationBetween } from "../../sdk/policy/duration.ts";
 import { sqlLimits } from "./sql-schema.ts";
+import { DEFAULT_REFUSALS, rate } from "../../sdk/policy/rate.ts";
 import { address, count, httpUrl, label, path, size } from "./values.ts";
 
 const hold = durationBetween("0s", "24h");
@@ -25,6 +26,7 @@ const credential = {
 export const agent = z.strictObject({
   ...credential,
   hold: hold.optional().describe("How long this agent's calls wait for a person. Default: the top-level hold."),
+  rateLimit: rate.optional().describe("How many tool calls this agent may make. Default: any number."),
 });
 
 export const approver = z.strictObject({
@@ -38,6 +40,7 @@ const limits = z.strictObject({
   nesting: count(1000).prefault(DEFAULT_NESTING).describe("How deep a call's arguments may nest."),
   upstreamAnswer: size.prefault("64MiB").describe("Bytes in one message from a server."),
   pendingApprovals: count(1_000_000).prefault(1000).describe("Requests that one agent may have waiting."),
+  refusals: rate.prefault(DEFAULT_REFUSALS).describe("How many of one agent's refusals a gateway stores."),
   listPages: count(1_000_000).prefault(1000).describe("Pages of one list from a server."),
   connections: count(10_000)
     .prefault(32)
@@ -79,6 +82,7 @@ export const topLevel = z.strictObject({
   agents: section,
   approvers: section,
   mcpServers: section,
+  notify: section,
   rules: section,
   default: section,
 });

@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { durationBetween } from "../../sdk/policy/duration.ts";
 import { namesDatabases, sqlKeys } from "./sql-schema.ts";
+import { rate } from "../../sdk/policy/rate.ts";
 import { httpUrl, label, path, scalar } from "./values.ts";
 
 export const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "sse"] as const;
@@ -21,6 +22,7 @@ const anyServer = {
   timeout: durationBetween("1ms", "24d")
     .prefault("120s")
     .describe("How long a call may run before its outcome is OUTCOME_UNKNOWN."),
+  rateLimit: rate.optional().describe("How many tool calls each tenant may make to it. Default: any number."),
   tenants: z.array(label).min(1).optional().describe("The tenants that it serves. Required once there are several."),
 };
 

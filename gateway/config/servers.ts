@@ -44,6 +44,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     name,
     identity: server.identity ?? `mcp://${name}`,
     timeout: server.timeout,
+    rateLimit: server.rateLimit,
     tenants: tenantsOf(server.tenants, [...path, "tenants"], around),
   });
   const relayed = (server: z.output<typeof stdioServer | typeof httpServer>) => ({

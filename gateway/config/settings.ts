@@ -1,5 +1,7 @@
 /** A config file once it is read and checked: defaults filled in, paths absolute, durations in milliseconds. */
 import type { Policy } from "../../sdk/policy/policy.ts";
+import type { Rate } from "../../sdk/policy/rate.ts";
+import type { ReceiverSettings } from "./receivers.ts";
 import type { SqlLimits, SqlSettings } from "./sql-schema.ts";
 
 export interface Settings {
@@ -26,6 +28,7 @@ export interface Settings {
   readonly tenants: readonly string[];
   readonly servers: ReadonlyMap<string, ServerSettings>;
   readonly policy: Policy;
+  readonly receivers: ReadonlyMap<string, ReceiverSettings>;
 }
 
 export interface Limits extends SqlLimits {
@@ -36,6 +39,8 @@ export interface Limits extends SqlLimits {
   readonly upstreamAnswer: number;
   /** Pending approvals per agent. */
   readonly pendingApprovals: number;
+  /** How many of one agent's refusals a gateway stores. */
+  readonly refusals: Rate;
   /** Pages of one upstream list. */
   readonly listPages: number;
   /** Child processes or sessions that one agent may hold on one server. */
@@ -49,6 +54,7 @@ export interface AgentSettings {
   readonly tokenSha256: string;
   /** The agent's own `hold`, or else the config's. */
   readonly hold: number;
+  readonly rateLimit: Rate | undefined;
 }
 
 export interface ApproverSettings {
@@ -63,6 +69,7 @@ interface AnyServer {
   readonly name: string;
   readonly identity: string;
   readonly timeout: number;
+  readonly rateLimit: Rate | undefined;
   /** The tenants that it serves. */
   readonly tenants: readonly string[];
 }

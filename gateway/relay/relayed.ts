@@ -15,6 +15,8 @@ export type DecisionMeta = {
   readonly execution_id: string | null;
   readonly replayed: boolean;
   readonly certificates: readonly string[];
+  /** With `rate_limited`: when the same call could pass. */
+  readonly retry_after_ms?: number | undefined;
 };
 
 /** The tool ran, and this is what it said. */
@@ -63,6 +65,7 @@ export function stoppedAs({ kind, reasons, approvalId, executionId, certificate,
     execution_id: executionId,
     replayed: false,
     certificates: stored ? [certificate.content_hash] : [],
+    retry_after_ms: reasons[0]?.retryAfter,
   };
   return { kind: "unanswered", decision, message: reasons.map(({ message }) => message).join(" ") };
 }

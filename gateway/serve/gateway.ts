@@ -6,6 +6,7 @@ import { openAuthority } from "../../sdk/authority/open.ts";
 import { codeOf, ConfigError, messageOf } from "../../sdk/errors.ts";
 import { within } from "../../sdk/within.ts";
 import type { Settings } from "../config/settings.ts";
+import { startNotifier } from "../notify/notifier.ts";
 import type { Relay } from "../relay/relay.ts";
 import { Tasks } from "../relay/tasks.ts";
 import { Upstreams } from "../upstream/upstreams.ts";
@@ -50,6 +51,7 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
   }
 
   apply(settings);
+  const notifier = await startNotifier(relay);
   const app = createHttpServer(relay);
   const flushed = watchSockets(app.server);
 
@@ -65,7 +67,7 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
     await upstreams.close();
     await within(2000, finishRunning());
     await within(5000, flushed());
-    await app.close();
+    await Promise.all([app.close(), notifier.stop()]);
     await authority.close();
   }
 
@@ -83,10 +85,12 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
   return { url: `http://${host.includes(":") ? `[${host}]` : host}:${port}`, relay, apply, stop };
 }
 
-function rulebookOf({ policy, approvers, limits, retention }: Settings): Rulebook {
+function rulebookOf({ policy, agents, approvers, servers, limits, retention }: Settings): Rulebook {
   return {
     policy,
     retention,
+    ratesOf: (call) => ({ agent: agents.get(call.principal_id)?.rateLimit, server: servers.get(call.server)?.rateLimit }),
+    refusals: limits.refusals,
     nesting: limits.nesting,
     pendingApprovals: limits.pendingApprovals,
     findPerson(tenant, name) {

@@ -4,6 +4,7 @@ import type { Readable } from "node:stream";
 import { messageOf } from "../../sdk/errors.ts";
 import { Problem, problemOf } from "../api/problem.ts";
 import { addApiRoutes } from "../api/routes.ts";
+import { addSlackRoute } from "../api/slack.ts";
 import { foreignHeader } from "../auth/origin.ts";
 import { addConsoleRoutes } from "../console/routes.ts";
 import { addMcpRoutes } from "../mcp/routes.ts";
@@ -47,6 +48,7 @@ export function createHttpServer(relay: Relay): FastifyInstance {
   addMcpRoutes(app, relay);
   addApiRoutes(app, relay);
   addConsoleRoutes(app, relay);
+  addSlackRoute(app, relay);
   return app;
 }
 

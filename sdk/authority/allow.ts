@@ -47,6 +47,7 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
     started = await authority.store.starts.commit({
       ...execution,
       gateway_id: runBy === "gateway" ? authority.gatewayId : null,
+      session_id: call.caller.sessionId === null ? null : Buffer.from(call.caller.sessionId),
       grant_expires_at: grant?.content.expires_at ?? null,
       not_after: instant(notAfter),
       deadline: instant(runBy === "gateway" ? gatewayDeadline(authority, call) : now + call.server.timeout),

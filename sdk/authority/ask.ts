@@ -10,6 +10,7 @@ import { withdraw } from "./close.ts";
 import type { Stopped } from "./decision.ts";
 import { openGrant, satisfies } from "./grant.ts";
 import type { Permit } from "./next-step.ts";
+import { overLimit } from "./rate-limits.ts";
 import * as why from "./reasons.ts";
 import { rule } from "./ruling.ts";
 import { sealRequest } from "./stored-request.ts";
@@ -29,6 +30,8 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
   await certifyPolicy(authority, call.caller.tenantId);
   for (let losses = 0; losses < MAX_LOSSES; losses++) {
     const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations);
+    const limited = losses === 0 && (await overLimit(authority, call.columns, verdict));
+    if (limited) return block(authority, call, [limited], { policy });
     if (verdict.action === "deny" || verdict.action === "error") {
       return block(authority, call, why.policyReasons(verdict), { policy });
     }

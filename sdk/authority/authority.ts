@@ -2,13 +2,20 @@ import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../logger.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Person } from "../policy/quorum.ts";
+import type { Rate } from "../policy/rate.ts";
+import type { CallColumns } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
+import type { RefusalBudget } from "./refusal-budget.ts";
 
 /** What an operator may change while calls are under way. Each decision reads it afresh. */
 export interface Rulebook {
   readonly policy: Policy;
   /** Who may approve for a tenant today. The vote of someone who is no longer found does not count. */
   readonly findPerson: (tenant: string, name: string) => Person | undefined;
+  /** The limits that are set on a call's agent and server. Its rule may have one too. */
+  readonly ratesOf: (call: CallColumns) => { readonly agent?: Rate | undefined; readonly server?: Rate | undefined };
+  /** How many of one agent's refusals are stored. */
+  readonly refusals: Rate;
   readonly nesting: number;
   readonly pendingApprovals: number;
   /** Milliseconds for which arguments and results are kept once nothing depends on them. */
@@ -27,6 +34,7 @@ export interface Authority {
   rulebook: Rulebook;
   /** For each tenant, the digest of the last policy that this process archived. */
   readonly adopted: Map<string, string>;
+  readonly refusals: RefusalBudget;
   /** Outcomes that are not committed yet. */
   readonly recording: Set<Promise<unknown>>;
   /** Set when the process is about to stop: calls no longer wait for a person. */

@@ -76,6 +76,7 @@ async function certify(
   const row = { tenant_id: tenant, principal_id: about.principal_id, kind: "mcp_execution", approval_id: approvalId };
   const stored =
     !unrecorded &&
+    authority.refusals.take(tenant, about.principal_id, authority.rulebook.refusals) &&
     (await authority.store.certificates.commit({ ...row, id: content_hash, body }).catch((error: unknown) => {
       authority.log.warn({ cause: messageOf(error) }, "a call was blocked, and its certificate could not be stored");
       return false;

@@ -52,9 +52,14 @@ export function bindTool(name: string, schema: Json, annotationsJson = "{}"): Bo
   return { name: checkName(name, "tool"), digest: schemaDigest(schema, sha256), annotations, annotationsJson };
 }
 
+const MAX_SESSION = 4096;
+
 /** Throws InvalidArguments. */
 export function bindCall(server: BoundServer, tool: BoundTool, caller: Caller, json: string, nesting: number): Call {
   const args = readObject(json, "arguments", nesting);
+  if ((caller.sessionId?.length ?? 0) > MAX_SESSION) {
+    throw new InvalidArguments(`the session id is longer than ${MAX_SESSION} characters`);
+  }
   const attributes = readObject(caller.attributesJson, "attributes", nesting);
   const digests = {
     intent: intentDigest(tool.name, args, sha256),

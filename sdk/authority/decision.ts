@@ -23,6 +23,8 @@ export interface Reason {
   readonly code: ReasonCode;
   /** One sentence for the caller. It quotes no argument. */
   readonly message: string;
+  /** Milliseconds after which the same call could pass. */
+  readonly retryAfter?: number;
 }
 
 /** Nothing was sent. A pending call can still be approved. */

@@ -24,6 +24,8 @@ export interface DecisionView {
   readonly action: "ALLOW" | "BLOCK";
   readonly reason_codes: readonly ReasonCode[];
   readonly message: string;
+  /** With `rate_limited`: when the same call could pass. */
+  readonly retry_after_ms?: number | undefined;
   readonly approval_id: string | null;
   readonly execution_id: string | null;
   readonly certificate: Certificate<"mcp_execution">;
@@ -74,6 +76,7 @@ export function viewDecision(decision: Allowed | Stopped): DecisionView {
     action: "BLOCK",
     reason_codes: decision.reasons.map(({ code }) => code),
     message: decision.reasons.map(({ message }) => message).join(" "),
+    retry_after_ms: decision.reasons[0]?.retryAfter,
     approval_id: decision.approvalId,
     execution_id: null,
     certificate,

@@ -14,6 +14,7 @@ import { withdraw } from "./close.ts";
 import type { Decision, Reason, Stopped } from "./decision.ts";
 import { openGrant, satisfies, type Grant } from "./grant.ts";
 import { nextStep, type Claim, type Permit, type Step } from "./next-step.ts";
+import { overLimit } from "./rate-limits.ts";
 import * as why from "./reasons.ts";
 import { rule, type Ruling } from "./ruling.ts";
 
@@ -42,7 +43,7 @@ export async function govern(authority: Authority, call: Call, options: Governin
   const passage = new Passage(authority, call, options);
   try {
     await certifyPolicy(authority, call.caller.tenantId);
-    return (await passage.tryAtOnce()) ?? (await passage.decide());
+    return (await passage.throttle()) ?? (await passage.tryAtOnce()) ?? (await passage.decide());
   } catch (error) {
     if (!(error instanceof StoreUnavailable)) throw error;
     authority.log.warn({ cause: messageOf(error) }, "a call was blocked because the database did not answer");
@@ -71,6 +72,13 @@ class Passage {
     this.#named = options.approval;
     this.#key = options.idempotencyKey === undefined ? null : keyOf(tenantId, principalId, options.idempotencyKey);
     this.#holdEnds = performance.now() + (options.hold ?? 0);
+  }
+
+  /** A further round of waiting is the same call, and is not counted again. */
+  async throttle(): Promise<Stopped | undefined> {
+    if (this.#options.waitCertified) return undefined;
+    const reason = await overLimit(this.#authority, this.#call.columns, this.#verdict());
+    return reason && this.block([reason]);
   }
 
   /** A call that a rule allows goes straight to the commit, whose guards know all that a read could have told. */

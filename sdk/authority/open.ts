@@ -6,6 +6,7 @@ import type { Log } from "../logger.ts";
 import { endDeadLeases, endLease, renewLease } from "../store/leases.ts";
 import { openDatabase, type Location } from "../store/open-database.ts";
 import type { Authority, Rulebook } from "./authority.ts";
+import { RefusalBudget } from "./refusal-budget.ts";
 import { giveUpAbandoned, keepUp } from "./upkeep.ts";
 
 export interface AuthorityOptions extends Location {
@@ -35,6 +36,7 @@ export async function openAuthority(options: AuthorityOptions): Promise<Authorit
       lease,
       rulebook,
       adopted: new Map(),
+      refusals: new RefusalBudget(log),
       recording: new Set(),
       draining: false,
       closed: stop.signal,

@@ -9,6 +9,7 @@ import { duration, durationBetween } from "../policy/duration.ts";
 import { compilePolicy } from "../policy/policy.ts";
 import { InvalidSettings, parseAt, type Problem } from "../policy/problems.ts";
 import { checkServerReferences } from "../policy/rule-references.ts";
+import { DEFAULT_REFUSALS, rate } from "../policy/rate.ts";
 import type { EmbeddedOptions } from "./types.ts";
 
 const DEFAULT_TIMEOUT = 120_000;
@@ -20,6 +21,7 @@ const servers = z.record(
     type: z.literal("external").optional(),
     identity: z.string().min(1).optional(),
     timeout: durationBetween("1ms", "24d").default(DEFAULT_TIMEOUT),
+    rateLimit: rate.optional(),
     tenants: z.array(z.string()).optional(),
   }),
 );
@@ -38,6 +40,7 @@ const schema = z.strictObject({
     .strictObject({
       nesting: z.int().min(1).max(1000).default(DEFAULT_NESTING),
       pendingApprovals: z.int().min(1).max(1e9).default(1000),
+      refusals: rate.prefault(DEFAULT_REFUSALS),
     })
     .prefault({}),
   log: z.custom<Log>().optional(),
@@ -91,6 +94,7 @@ export function readOptions(options: EmbeddedOptions): { authority: AuthorityOpt
       ...given.limits,
       policy,
       retention: given.retention,
+      ratesOf: ({ server }) => ({ server: known.find(({ name }) => name === server)?.rateLimit }),
       findPerson: (_tenant, name) => ({ name, groups: groups.get(name)?.groups ?? [] }),
     },
   };

@@ -124,7 +124,7 @@ function decisionOf(view: DecisionView, { flaw }: CallText): sdk.McpDecision {
   const common = { reasonCodes, message, approvalId, certificate };
   return view.allowed && executionId !== null
     ? { allowed: true, action: "ALLOW", executionId, ...common }
-    : { allowed: false, action: "BLOCK", executionId: null, ...common };
+    : { allowed: false, action: "BLOCK", executionId: null, retryAfterMs: view.retry_after_ms, ...common };
 }
 
 function millisecondsOf(wait: sdk.ApproveOptions["wait"] = 0): number {

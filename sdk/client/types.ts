@@ -16,6 +16,8 @@ export interface ExternalServer {
   readonly identity?: string;
   /** How long a call may go without an outcome before it is OUTCOME_UNKNOWN. Default `120s`. */
   readonly timeout?: Duration;
+  /** Such as `100/s`, for each tenant. */
+  readonly rateLimit?: string;
   /** Default: every tenant. */
   readonly tenants?: readonly string[];
 }
@@ -36,7 +38,7 @@ export interface EmbeddedOptions {
   readonly approvers?: Readonly<Record<string, { readonly groups?: readonly string[] }>>;
   /** How long arguments are kept after their approval has ended. Default `30d`. */
   readonly retention?: Duration;
-  readonly limits?: { readonly nesting?: number; readonly pendingApprovals?: number };
+  readonly limits?: { readonly nesting?: number; readonly pendingApprovals?: number; readonly refusals?: string };
   /** A pino logger, or anything like one. By default only errors are printed. */
   readonly log?: Log;
 }
@@ -111,6 +113,8 @@ export interface BlockedDecision extends AnyDecision {
   readonly allowed: false;
   readonly action: "BLOCK";
   readonly executionId: null;
+  /** With `rate_limited`: when the same call could pass. */
+  readonly retryAfterMs?: number | undefined;
   readonly outcome?: undefined;
   readonly result?: undefined;
 }

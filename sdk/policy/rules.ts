@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { durationBetween } from "./duration.ts";
 import type { Problem } from "./problems.ts";
+import { rate } from "./rate.ts";
 
 export const action = z.enum(["allow", "approve", "deny"]);
 
@@ -49,6 +50,7 @@ export const rule = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether running a call twice is harmless. Default: under allow, the tool's readOnlyHint."),
+  rateLimit: rate.optional().describe("How many calls may meet this rule, from all of a tenant's agents. Default: any number."),
 });
 
 /** A rule as it is written in a config or passed to the SDK. */
@@ -68,7 +70,9 @@ export function needlessKeys(parsed: ParsedRule): Problem[] {
       refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
     }
   }
-  if (parsed.action === "deny") refuse("repeatable", "has no meaning with action: deny");
-  else if (!parsed.tools && (parsed.resources || parsed.prompts)) refuse("repeatable", "applies only to tools");
+  for (const key of ["repeatable", "rateLimit"] as const) {
+    if (parsed.action === "deny") refuse(key, "has no meaning with action: deny");
+    else if (!parsed.tools && (parsed.resources || parsed.prompts)) refuse(key, "applies only to tools");
+  }
   return problems;
 }

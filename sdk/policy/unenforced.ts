@@ -4,15 +4,12 @@
  */
 const UNENFORCED = new Set([
   "agents.*.grants",
-  "agents.*.rateLimit",
   "mcpServers.*.contracts",
   "mcpServers.*.export",
-  "mcpServers.*.rateLimit",
   "mcpServers.*.sandbox",
   "mcpServers.*.trust=review",
   "rules.*.budget",
   "rules.*.once",
-  "rules.*.rateLimit",
   "rules.*.record",
   "rules.*.requirePasskey",
   "rules.*.separateDuties",

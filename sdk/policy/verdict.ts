@@ -1,4 +1,5 @@
 import type { JsonObject } from "../binding/json.ts";
+import type { Rate } from "./rate.ts";
 
 /** What a rule is asked about. */
 export interface Question {
@@ -28,7 +29,7 @@ export interface Terms {
 
 /** `rule` is the name of the rule that decided, or `default`. */
 export type Verdict =
-  | { readonly action: "allow" | "approve"; readonly rule: string; readonly repeatable: boolean; readonly terms: Terms }
+  | { readonly action: "allow" | "approve"; readonly rule: string; readonly repeatable: boolean; readonly terms: Terms; readonly rateLimit?: Rate | undefined }
   | { readonly action: "deny"; readonly rule: string }
   /** The rule's `when` could not be evaluated. `message` says why, and quotes no argument's value. */
   | { readonly action: "error"; readonly rule: string; readonly message: string };

@@ -4,6 +4,7 @@ import { CALL_COLUMNS, CALL_TYPES, INSERT_CERTIFICATE, type CertificateColumns, 
 
 export interface ExecutionStart extends Execution, CertificateColumns {
   readonly gateway_id: string | null;
+  readonly session_id: Uint8Array | null;
   /** From the signed grant, so that editing the approval's row cannot lengthen its life. */
   readonly grant_expires_at: string | null;
   readonly not_after: string;
@@ -22,7 +23,7 @@ export const startExecution = {
       select * from json_to_recordset($1::json) as w(
         id uuid, ${CALL_TYPES}, approval_id uuid, idempotency_key text, repeatable boolean, run_by text,
         gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
-        content_hash text, body int[])
+        session_id int[], content_hash text, body int[])
       where w.not_after > clock_timestamp()
         and (w.idempotency_key is null or ${joinedBy("w.idempotency_key")} is null)
         and not exists (
@@ -42,10 +43,11 @@ export const startExecution = {
     ),
     started as (
       insert into onceover.executions (
-        id, ${CALL_COLUMNS}, approval_id, slot, idempotency_key, repeatable, run_by, gateway_id, decision_hash, deadline)
+        id, ${CALL_COLUMNS}, approval_id, slot, idempotency_key, repeatable, run_by, gateway_id, decision_hash, deadline,
+        session_id)
       select
         id, ${CALL_COLUMNS}, approval_id, case when not repeatable then call_key end, idempotency_key, repeatable,
-        run_by, gateway_id, content_hash, deadline
+        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}
       from wanted
       where approval_id is null or approval_id in (select id from granted)
       order by call_key

@@ -6,6 +6,7 @@ import { endExecution, type ExecutionEnd } from "./end-execution.ts";
 import { GroupCommit } from "./group-commit.ts";
 import { hearNotifications } from "./notifications.ts";
 import { openApproval, type ApprovalOpening } from "./open-approval.ts";
+import { Buckets } from "./rates.ts";
 import { startExecution, type ExecutionStart } from "./start-execution.ts";
 import { approvalVersions, executionVersions, Watch } from "./watch.ts";
 
@@ -18,6 +19,7 @@ export class Store {
   readonly openings: GroupCommit<ApprovalOpening>;
   readonly votes: GroupCommit<VoteCast>;
   readonly certificates: GroupCommit<LoneCertificate>;
+  readonly buckets: Buckets;
   readonly approvals: Watch;
   /** Polled often instead of announced: NOTIFY takes a lock that would make all outcomes commit one at a time. */
   readonly executions: Watch;
@@ -31,6 +33,7 @@ export class Store {
     this.openings = new GroupCommit(database, openApproval);
     this.votes = new GroupCommit(database, castVote);
     this.certificates = new GroupCommit(database, insertCertificate);
+    this.buckets = new Buckets(database);
     this.approvals = new Watch(database, approvalVersions, 500);
     this.executions = new Watch(database, executionVersions, 100);
     this.#stopHearing = hearNotifications(database.endpoint, (id) => this.approvals.wake(id));

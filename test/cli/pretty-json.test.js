@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { prettyJson } from "../../gateway/cli/review/pretty-json.ts";
+import { prettyJson } from "../../sdk/binding/pretty-json.ts";
 import { shortId } from "../../gateway/cli/review/records.ts";
 
 test("any value is shown as the same value, in characters that can be seen", () => {

@@ -1,5 +1,5 @@
 import { createHash } from "node:crypto";
-import { readFileSync, writeFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { configJsonSchema } from "../../gateway/config/json-schema.ts";
@@ -203,7 +203,6 @@ describe("a bad config", () => {
 
   test.each([
     "agents: { a: { token: aaaaaaaa, grants: [] } }",
-    "agents: { a: { token: aaaaaaaa, rateLimit: 1/s } }",
     ...["sandbox", "export", "contracts"].map((key) => server(`command: x, ${key}: {}`)),
     "mcpServers: { s: { command: x, trust: review } }",
     ...["once", "budget", "record"].map((key) => rule(`${key}: {}`)),
@@ -242,7 +241,10 @@ describe("the published description", () => {
   });
 
   test("every key has a description, and stands in the docs", () => {
-    const docs = read("docs/config.md") + read("docs/policy.md");
+    const docs = readdirSync(new URL("../../docs", import.meta.url))
+      .filter((name) => name.endsWith(".md"))
+      .map((name) => read(`docs/${name}`))
+      .join("");
     const keys = [];
     JSON.stringify(configJsonSchema(), (key, value) => {
       if (key === "properties") keys.push(...Object.entries(value));

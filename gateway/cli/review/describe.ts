@@ -4,7 +4,7 @@ import { intentDigest } from "../../../sdk/binding/digests.ts";
 import { readJson } from "../../../sdk/binding/read-json.ts";
 import { sha256 } from "../../../sdk/keys/sha256.ts";
 import { colour, printable } from "../terminal.ts";
-import { prettyJson } from "./pretty-json.ts";
+import { prettyJson } from "../../../sdk/binding/pretty-json.ts";
 import { shortId } from "./records.ts";
 
 /** The most that `limits.nesting` may be. */

@@ -1,6 +1,6 @@
-import { endOfString, skipSpace } from "../../../sdk/binding/json.ts";
-import { RawJson } from "../../../sdk/binding/raw-json.ts";
-import { printable } from "../terminal.ts";
+import { endOfString, skipSpace } from "./json.ts";
+import { RawJson } from "./raw-json.ts";
+import { printable } from "./printable.ts";
 
 /** Deeper values stay on one line, or indenting could multiply a large call's size many times over. */
 const MAX_INDENT = 12;
