@@ -42,10 +42,17 @@ function unsigned(): Problem {
   return new Problem(401, "unauthorized", "this request does not bear a fresh signature of Slack's");
 }
 
-function isSigned({ authority }: Relay, { signingSecret }: SlackSettings, headers: IncomingHttpHeaders, body: Buffer): boolean {
+function isSigned(
+  { authority }: Relay,
+  { signingSecret }: SlackSettings,
+  headers: IncomingHttpHeaders,
+  body: Buffer,
+): boolean {
   const timestamp = String(headers["x-slack-request-timestamp"]);
   if (!(Math.abs(Number(timestamp) * 1000 - authority.store.clock.now()) <= MAX_AGE)) return false;
-  const expected = Buffer.from(`v0=${createHmac("sha256", signingSecret).update(`v0:${timestamp}:`).update(body).digest("hex")}`);
+  const expected = Buffer.from(
+    `v0=${createHmac("sha256", signingSecret).update(`v0:${timestamp}:`).update(body).digest("hex")}`,
+  );
   const given = Buffer.from(String(headers["x-slack-signature"]));
   return given.length === expected.length && timingSafeEqual(given, expected);
 }
@@ -59,16 +66,30 @@ function readPress(body: Buffer): z.infer<typeof press> | undefined {
   }
 }
 
-async function decide(relay: Relay, receiver: SlackSettings, { user, actions: [action] }: z.infer<typeof press>): Promise<void> {
+async function decide(
+  relay: Relay,
+  receiver: SlackSettings,
+  { user, actions: [action] }: z.infer<typeof press>,
+): Promise<void> {
   const { authority, settings, log } = relay;
   const [approvalId = "", intentDigest = ""] = action.value.split(" ");
   // Slack wants its answer within three seconds, so what is said back to it is not waited for.
   const afterwards = (work: Promise<unknown>): void =>
-    void work.catch((error: unknown) => log.warn({ receiver: receiver.name, cause: messageOf(error) }, "Slack was not updated"));
+    void work.catch((error: unknown) =>
+      log.warn({ receiver: receiver.name, cause: messageOf(error) }, "Slack was not updated"),
+    );
   try {
-    const person = Object.hasOwn(receiver.users, user.id) ? settings.approvers.get(receiver.users[user.id] ?? "") : undefined;
+    const person = Object.hasOwn(receiver.users, user.id)
+      ? settings.approvers.get(receiver.users[user.id] ?? "")
+      : undefined;
     if (!person) throw new Forbidden("not_an_approver", `Your Slack user, ${user.id}, is not mapped to an approver.`);
-    const approver = { name: person.name, groups: person.groups, admin: person.admin, tenant: person.tenant, method: "slack" };
+    const approver = {
+      name: person.name,
+      groups: person.groups,
+      admin: person.admin,
+      tenant: person.tenant,
+      method: "slack",
+    };
     if (action.action_id === "deny") {
       await close(authority, approver, "denial", approvalId);
     } else {
@@ -80,6 +101,8 @@ async function decide(relay: Relay, receiver: SlackSettings, { user, actions: [a
   } catch (error) {
     if (!(error instanceof OnceoverError)) throw error;
     const why = error.code === "store_unavailable" ? "The database did not answer. Try again." : error.message;
-    afterwards(callSlack(receiver, "chat.postEphemeral", { channel: receiver.channel, user: user.id, ...noticeMessage(why) }));
+    afterwards(
+      callSlack(receiver, "chat.postEphemeral", { channel: receiver.channel, user: user.id, ...noticeMessage(why) }),
+    );
   }
 }

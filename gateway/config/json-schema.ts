@@ -13,7 +13,10 @@ const config = topLevel
       .record(serverName, z.union([stdioServer, httpServer, sqlServer, externalServer]))
       .nullish()
       .describe("The servers behind the gateway, in the shape that MCP clients use."),
-    notify: z.record(z.string(), z.union([webhook, slack])).nullish().describe("Who is told that something waits or has happened."),
+    notify: z
+      .record(z.string(), z.union([webhook, slack]))
+      .nullish()
+      .describe("Who is told that something waits or has happened."),
     rules: z.array(rule).nullish().describe("Tried in order. The first that matches decides."),
     default: action.default("approve").describe("What happens to a call that no rule matches."),
   })

@@ -18,8 +18,13 @@ export const webhook = z.strictObject({
       "must be whsec_ and at least 24 bytes in Base64: echo whsec_$(openssl rand -base64 32)",
     )
     .describe("The signing secret. Write it as ${NAME}."),
-  events: z.array(z.enum(EVENTS)).default([...EVENTS]).describe("The events that it gets. Default: all."),
-  checkpointEvery: durationBetween("1s", "30d").optional().describe("How often it is sent the log's checkpoint. Default: never."),
+  events: z
+    .array(z.enum(EVENTS))
+    .default([...EVENTS])
+    .describe("The events that it gets. Default: all."),
+  checkpointEvery: durationBetween("1s", "30d")
+    .optional()
+    .describe("How often it is sent the log's checkpoint. Default: never."),
   tenant,
 });
 
@@ -55,7 +60,8 @@ export function readReceivers(
     const path = ["notify", name];
     parseAt(receiverName, name, path, problems);
     const type = parseAt(typed, entry, path, problems)?.type;
-    const parsed = type === "slack" ? parseAt(slack, entry, path, problems) : type && parseAt(webhook, entry, path, problems);
+    const parsed =
+      type === "slack" ? parseAt(slack, entry, path, problems) : type && parseAt(webhook, entry, path, problems);
     if (!parsed) continue;
     const receiver = { ...parsed, name, tenant: tenantOf(parsed.tenant, known.tenants, [...path, "tenant"], problems) };
     for (const [user, approver] of Object.entries(receiver.type === "slack" ? receiver.users : {})) {
@@ -69,7 +75,8 @@ export function readReceivers(
 }
 
 function tenantOf(named: string | undefined, tenants: readonly string[], path: Path, problems: Problem[]): string {
-  if (named === undefined && tenants.length > 1) problems.push({ path, message: "is required, since there are several tenants" });
+  if (named === undefined && tenants.length > 1)
+    problems.push({ path, message: "is required, since there are several tenants" });
   if (named !== undefined && !tenants.includes(named)) {
     problems.push({ path, message: `there is no tenant "${named}"${suggestion(named, tenants)}` });
   }

@@ -31,7 +31,13 @@ export async function startNotifier(relay: Relay): Promise<{ stop(): Promise<voi
     }
     if (settings.receivers.size === 0) return;
     for (const name of await receiversDue(store.database, rows())) {
-      if (!serving.has(name)) serving.set(name, serve(name).catch(() => {}).finally(() => serving.delete(name)));
+      if (!serving.has(name))
+        serving.set(
+          name,
+          serve(name)
+            .catch(() => {})
+            .finally(() => serving.delete(name)),
+        );
     }
   }
 
@@ -43,7 +49,9 @@ export async function startNotifier(relay: Relay): Promise<{ stop(): Promise<voi
       // A Slack message is posted and later edited, so its events go one at a time.
       const count = receiver.type === "slack" ? 1 : 16;
       const claimed = await claimDeliveries(store.database, receiver.tenant, name, count, 2.5 * POST_TIMEOUT);
-      const delivered = await Promise.all(claimed.map((delivery) => deliver(relay, receiver, delivery, stopping.signal)));
+      const delivered = await Promise.all(
+        claimed.map((delivery) => deliver(relay, receiver, delivery, stopping.signal)),
+      );
       going = delivered.includes(true);
     }
   }
@@ -69,7 +77,12 @@ function rowOf(receiver: ReceiverSettings): ReceiverRow {
   return { tenant_id, name, events: receiver.events, checkpoint_every: receiver.checkpointEvery ?? null };
 }
 
-async function deliver(relay: Relay, receiver: ReceiverSettings, delivery: Delivery, signal: AbortSignal): Promise<boolean> {
+async function deliver(
+  relay: Relay,
+  receiver: ReceiverSettings,
+  delivery: Delivery,
+  signal: AbortSignal,
+): Promise<boolean> {
   const { database, clock } = relay.authority.store;
   const { id, event, attempts, created_at } = delivery;
   try {
@@ -82,7 +95,8 @@ async function deliver(relay: Relay, receiver: ReceiverSettings, delivery: Deliv
       await finishDelivery(database, id);
       return false;
     }
-    if (attempts === 1 && !signal.aborted) relay.log.warn(fields, "a notification was not taken, and will be sent again");
+    if (attempts === 1 && !signal.aborted)
+      relay.log.warn(fields, "a notification was not taken, and will be sent again");
     const asked = error instanceof Undelivered ? error.retryAfter : 0;
     const pause = signal.aborted ? 0 : Math.min(LONGEST_PAUSE, Math.max(asked, 500 * 2 ** Math.min(attempts, 20)));
     await postponeDelivery(database, id, pause);

@@ -16,7 +16,12 @@ export class Undelivered extends Error {
 }
 
 /** POSTs JSON, follows no redirect, and gives the start of a 2xx answer. */
-export async function post(url: string, headers: Record<string, string>, json: string, stop?: AbortSignal): Promise<string> {
+export async function post(
+  url: string,
+  headers: Record<string, string>,
+  json: string,
+  stop?: AbortSignal,
+): Promise<string> {
   const ending = new AbortController();
   const end = (): void => ending.abort();
   const timer = setTimeout(end, POST_TIMEOUT);
@@ -25,12 +30,18 @@ export async function post(url: string, headers: Record<string, string>, json: s
     const all = { ...headers, "content-type": "application/json; charset=utf-8" };
     const response = await request(url, { method: "POST", headers: all, body: json, signal: ending.signal });
     let text = "";
-    for await (const chunk of response.body.setEncoding("utf8")) if ((text += chunk as string).length > MAX_ANSWER) break;
+    for await (const chunk of response.body.setEncoding("utf8"))
+      if ((text += chunk as string).length > MAX_ANSWER) break;
     if (response.statusCode < 300) return text;
-    throw new Undelivered(`it answered HTTP ${response.statusCode}`, Number(response.headers["retry-after"]) * 1000 || 0);
+    throw new Undelivered(
+      `it answered HTTP ${response.statusCode}`,
+      Number(response.headers["retry-after"]) * 1000 || 0,
+    );
   } catch (error) {
     if (error instanceof Undelivered) throw error;
-    throw new Undelivered(ending.signal.aborted ? "it did not answer in time" : `it could not be reached (${codeOf(error)})`);
+    throw new Undelivered(
+      ending.signal.aborted ? "it did not answer in time" : `it could not be reached (${codeOf(error)})`,
+    );
   } finally {
     clearTimeout(timer);
     stop?.removeEventListener("abort", end);

@@ -47,7 +47,10 @@ export function approvalMessage(approval: ApprovalView, url: string, linkOnly: s
     Expires: status === "pending" ? approval.expires_at : null,
   };
   const call = linkOnly === undefined ? shownWhole(approval) : undefined;
-  const shown = { type: "rich_text", elements: [{ type: "rich_text_preformatted", elements: [{ type: "text", text: call }] }] };
+  const shown = {
+    type: "rich_text",
+    elements: [{ type: "rich_text_preformatted", elements: [{ type: "text", text: call }] }],
+  };
   const value = `${id} ${digests.intent}`;
   const buttons = [
     ...(status === "pending" && call !== undefined ? [button("approve", "Approve", { style: "primary", value })] : []),
@@ -55,7 +58,10 @@ export function approvalMessage(approval: ApprovalView, url: string, linkOnly: s
     button("open", "Open in the console", { url }),
   ];
   const body = call === undefined ? (status === "pending" && linkOnly ? [section(linkOnly)] : []) : [shown];
-  return { text: HEADLINES[status], blocks: [header(HEADLINES[status]), fields(facts), ...body, { type: "actions", elements: buttons }] };
+  return {
+    text: HEADLINES[status],
+    blocks: [header(HEADLINES[status]), fields(facts), ...body, { type: "actions", elements: buttons }],
+  };
 }
 
 /** `headline` must be the gateway's own words. */
@@ -84,7 +90,9 @@ function fields(facts: Record<string, unknown>): Writable {
   const lines = Object.entries(facts).flatMap(([name, value]) => {
     if (typeof value !== "string") return [];
     const text = printable(value);
-    return [plain(`${name}: ${text.length > MAX_FACT ? `${text.slice(0, MAX_FACT).toWellFormed()}... (cut short)` : text}`)];
+    return [
+      plain(`${name}: ${text.length > MAX_FACT ? `${text.slice(0, MAX_FACT).toWellFormed()}... (cut short)` : text}`),
+    ];
   });
   return { type: "section", fields: lines };
 }

@@ -18,7 +18,12 @@ const ALERTS: Partial<Record<EventType, string>> = {
   "server.changed": "A server has changed, and needs review",
 };
 
-export async function tellSlack(relay: Relay, receiver: SlackSettings, delivery: Delivery, signal: AbortSignal): Promise<void> {
+export async function tellSlack(
+  relay: Relay,
+  receiver: SlackSettings,
+  delivery: Delivery,
+  signal: AbortSignal,
+): Promise<void> {
   const headline = ALERTS[delivery.event];
   if (headline === undefined) return showApproval(relay, receiver, delivery.subject, signal);
   const { principal_id: Agent, server: Server, tool: Tool, session_id: Session, url } = await dataOf(relay, delivery);
@@ -27,13 +32,18 @@ export async function tellSlack(relay: Relay, receiver: SlackSettings, delivery:
 }
 
 /** Shows the approval as it is now, whichever event led here, so that events may come late, twice or out of order. */
-export async function showApproval(relay: Relay, receiver: SlackSettings, id: string, signal?: AbortSignal): Promise<void> {
+export async function showApproval(
+  relay: Relay,
+  receiver: SlackSettings,
+  id: string,
+  signal?: AbortSignal,
+): Promise<void> {
   const { authority } = relay;
   const { database } = authority.store;
   const scope = { tenant: receiver.tenant };
   const posted = await readSlackMessage(database, id, receiver.name);
   const approval = await findApproval(authority, scope, id);
-  const url = consoleLink(relay.settings, `approvals/${id}`);
+  const url = consoleLink(relay.settings, `calls/${id}`);
   const message = approvalMessage(viewApproval(authority, approval), url, whyLinkOnly(relay, approval));
   if (posted) {
     await callSlack(receiver, "chat.update", { ...posted, ...message }, signal);
@@ -43,19 +53,29 @@ export async function showApproval(relay: Relay, receiver: SlackSettings, id: st
     const [channel = receiver.channel, ts = ""] = [answer.get("channel")?.asString(), answer.get("ts")?.asString()];
     await saveSlackMessage(database, id, receiver.name, { channel, ts });
     // Another replica may have handled its decision while there was no message to edit.
-    if ((await findApproval(authority, scope, id)).version !== approval.version) await showApproval(relay, receiver, id, signal);
+    if ((await findApproval(authority, scope, id)).version !== approval.version)
+      await showApproval(relay, receiver, id, signal);
   }
 }
 
 /** Why this call cannot be approved from Slack, if it cannot. */
 export function whyLinkOnly({ authority }: Relay, approval: ApprovalRecord): string | undefined {
   const whole = shownWhole(viewApproval(authority, approval));
-  return whole === undefined ? "This call is too long to show here whole. Read and approve it in the console." : undefined;
+  return whole === undefined
+    ? "This call is too long to show here whole. Read and approve it in the console."
+    : undefined;
 }
 
-export async function callSlack(receiver: SlackSettings, method: string, params: Writable, signal?: AbortSignal): Promise<RawJson> {
+export async function callSlack(
+  receiver: SlackSettings,
+  method: string,
+  params: Writable,
+  signal?: AbortSignal,
+): Promise<RawJson> {
   const url = `${receiver.apiUrl.replace(/\/+$/, "")}/${method}`;
-  const answer = RawJson.parse(await post(url, { authorization: `Bearer ${receiver.botToken}` }, writeJson(params), signal));
+  const answer = RawJson.parse(
+    await post(url, { authorization: `Bearer ${receiver.botToken}` }, writeJson(params), signal),
+  );
   const error = answer.get("error")?.asString();
   // Someone has deleted the message, so there is nothing left to keep up to date.
   if (answer.get("ok")?.isTrue || error === "message_not_found") return answer;

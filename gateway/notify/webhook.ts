@@ -7,7 +7,12 @@ import { dataOf } from "./event-data.ts";
 import { post } from "./post.ts";
 
 /** `webhook-id` is the same on every attempt, so a receiver can tell a repeat. */
-export async function sendWebhook(relay: Relay, receiver: WebhookSettings, delivery: Delivery, signal: AbortSignal): Promise<void> {
+export async function sendWebhook(
+  relay: Relay,
+  receiver: WebhookSettings,
+  delivery: Delivery,
+  signal: AbortSignal,
+): Promise<void> {
   const data = await dataOf(relay, delivery);
   const body = writeJson({ type: delivery.event, timestamp: delivery.created_at.toISOString(), data });
   const id = `msg_${delivery.id}`;

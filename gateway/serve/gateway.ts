@@ -89,7 +89,10 @@ function rulebookOf({ policy, agents, approvers, servers, limits, retention }: S
   return {
     policy,
     retention,
-    ratesOf: (call) => ({ agent: agents.get(call.principal_id)?.rateLimit, server: servers.get(call.server)?.rateLimit }),
+    ratesOf: (call) => ({
+      agent: agents.get(call.principal_id)?.rateLimit,
+      server: servers.get(call.server)?.rateLimit,
+    }),
     refusals: limits.refusals,
     nesting: limits.nesting,
     pendingApprovals: limits.pendingApprovals,

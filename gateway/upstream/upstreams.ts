@@ -188,7 +188,13 @@ const fingerprints = new WeakMap<UpstreamSettings, string>();
 function fingerprintOf(server: UpstreamSettings): string {
   let fingerprint = fingerprints.get(server);
   if (fingerprint === undefined) {
-    fingerprint = JSON.stringify({ ...server, identity: undefined, timeout: undefined, rateLimit: undefined, tenants: undefined });
+    fingerprint = JSON.stringify({
+      ...server,
+      identity: undefined,
+      timeout: undefined,
+      rateLimit: undefined,
+      tenants: undefined,
+    });
     fingerprints.set(server, fingerprint);
   }
   return fingerprint;

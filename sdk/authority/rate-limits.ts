@@ -9,7 +9,11 @@ import type { Reason } from "./decision.ts";
  * Counts a call against each limit that is set for it, and gives the reason if one is spent. The narrowest is asked
  * first, so that an agent over its own limit takes nothing from those that it shares a rule or a server with.
  */
-export async function overLimit(authority: Authority, call: CallColumns, verdict: Verdict): Promise<Reason | undefined> {
+export async function overLimit(
+  authority: Authority,
+  call: CallColumns,
+  verdict: Verdict,
+): Promise<Reason | undefined> {
   const { agent, server } = authority.rulebook.ratesOf(call);
   const permitted = verdict.action === "allow" || verdict.action === "approve";
   const limits: [scope: string, name: string, Rate | undefined][] = [

@@ -36,7 +36,10 @@ export class RefusalBudget {
     bucket.dropped++;
     if (now - bucket.warnedAt >= WARN_EVERY) {
       bucket.warnedAt = now;
-      this.#log.warn({ tenant, agent, dropped: bucket.dropped }, "an agent's refusals are past limits.refusals, and are not stored");
+      this.#log.warn(
+        { tenant, agent, dropped: bucket.dropped },
+        "an agent's refusals are past limits.refusals, and are not stored",
+      );
     }
     return false;
   }

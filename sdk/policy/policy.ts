@@ -196,7 +196,10 @@ function coverageOf(rule: ParsedRule): CompiledRule["covers"] {
     });
 }
 
-function verdictOf(rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit">, question: Question): Verdict {
+function verdictOf(
+  rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit">,
+  question: Question,
+): Verdict {
   if (rule.action === "deny") return { action: "deny", rule: rule.name };
   const repeatable = rule.repeatable ?? (rule.action === "allow" && question.annotations.readOnlyHint === true);
   return { action: rule.action, rule: rule.name, repeatable, terms: rule.terms, rateLimit: rule.rateLimit };

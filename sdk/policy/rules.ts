@@ -50,7 +50,9 @@ export const rule = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether running a call twice is harmless. Default: under allow, the tool's readOnlyHint."),
-  rateLimit: rate.optional().describe("How many calls may meet this rule, from all of a tenant's agents. Default: any number."),
+  rateLimit: rate
+    .optional()
+    .describe("How many calls may meet this rule, from all of a tenant's agents. Default: any number."),
 });
 
 /** A rule as it is written in a config or passed to the SDK. */

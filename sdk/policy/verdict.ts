@@ -29,7 +29,13 @@ export interface Terms {
 
 /** `rule` is the name of the rule that decided, or `default`. */
 export type Verdict =
-  | { readonly action: "allow" | "approve"; readonly rule: string; readonly repeatable: boolean; readonly terms: Terms; readonly rateLimit?: Rate | undefined }
+  | {
+      readonly action: "allow" | "approve";
+      readonly rule: string;
+      readonly repeatable: boolean;
+      readonly terms: Terms;
+      readonly rateLimit?: Rate | undefined;
+    }
   | { readonly action: "deny"; readonly rule: string }
   /** The rule's `when` could not be evaluated. `message` says why, and quotes no argument's value. */
   | { readonly action: "error"; readonly rule: string; readonly message: string };

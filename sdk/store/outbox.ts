@@ -84,7 +84,13 @@ const claim = {
 };
 
 /** No other gateway takes these for `claimFor` milliseconds. If this one dies meanwhile, they are due again after that. */
-export function claimDeliveries(database: Database, tenant: string, receiver: string, count: number, claimFor: number): Promise<Delivery[]> {
+export function claimDeliveries(
+  database: Database,
+  tenant: string,
+  receiver: string,
+  count: number,
+  claimFor: number,
+): Promise<Delivery[]> {
   return database.query(claim, [tenant, receiver, count, claimFor]);
 }
 

@@ -48,7 +48,9 @@ export class Buckets {
       const askers = queue.splice(0);
       try {
         type Taken = { granted: number; wait: number };
-        const [{ granted, wait }] = (await this.#database.query(statement, [key, askers.length, per, per / count])) as [Taken];
+        const [{ granted, wait }] = (await this.#database.query(statement, [key, askers.length, per, per / count])) as [
+          Taken,
+        ];
         if (granted < askers.length) this.#emptyUntil.set(key, performance.now() + wait);
         askers.forEach(({ resolve }, place) => resolve(place < granted ? 0 : wait));
       } catch (error) {

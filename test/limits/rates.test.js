@@ -21,7 +21,12 @@ describePostgres("rate limits, over two replicas", () => {
   let mail, slow, gateways;
   let serial = 0;
   const flood = (count, tool, agent) =>
-    Promise.all(Array.from({ length: count }, async (_, index) => (await gateways[index % 2].call(tool, { n: ++serial }, { agent })).decision));
+    Promise.all(
+      Array.from(
+        { length: count },
+        async (_, index) => (await gateways[index % 2].call(tool, { n: ++serial }, { agent })).decision,
+      ),
+    );
   const statuses = (decisions, status) => decisions.filter((decision) => decision.status === status).length;
 
   beforeAll(async () => {
@@ -56,7 +61,9 @@ describePostgres("rate limits, over two replicas", () => {
   });
 
   test("a call passes again after the time that it was given", async () => {
-    const refused = await eventually(async () => (await flood(4, "mail__read", "quick")).find(({ status }) => status === "BLOCKED"));
+    const refused = await eventually(async () =>
+      (await flood(4, "mail__read", "quick")).find(({ status }) => status === "BLOCKED"),
+    );
     await new Promise((resolve) => setTimeout(resolve, refused.retry_after_ms + 1000));
     expect(statuses(await flood(1, "mail__read", "quick"), "EXECUTED")).toBe(1);
   });
@@ -65,9 +72,14 @@ describePostgres("rate limits, over two replicas", () => {
     const [gateway] = gateways;
     expect(statuses(await flood(100, "mail__fail", "flooder"), "BLOCKED")).toBe(100);
     for (let n = 0; n < 20; n++) await gateway.call("mail__raw", { n }, { agent: "flooder" });
-    const stored = await query(gateway.config.database, "select seq from onceover.certificates where principal_id = 'flooder'");
+    const stored = await query(
+      gateway.config.database,
+      "select seq from onceover.certificates where principal_id = 'flooder'",
+    );
     expect(stored).toHaveLength(40);
     expect((await gateway.api("flooder").get("/approvals?status=pending")).body.items).toHaveLength(5);
-    expect(gateway.logEntries.filter(({ agent, msg }) => agent === "flooder" && msg.includes("limits.refusals"))).toHaveLength(1);
+    expect(
+      gateway.logEntries.filter(({ agent, msg }) => agent === "flooder" && msg.includes("limits.refusals")),
+    ).toHaveLength(1);
   });
 });

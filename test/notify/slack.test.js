@@ -10,7 +10,10 @@ let mail, slack, gateway;
 
 beforeAll(async () => {
   let posted = 0;
-  [mail, slack] = await Promise.all([startRecorder(), startReceiver(() => ({ body: { ok: true, channel: "C1", ts: `${++posted}.0` } }))]);
+  [mail, slack] = await Promise.all([
+    startRecorder(),
+    startReceiver(() => ({ body: { ok: true, channel: "C1", ts: `${++posted}.0` } })),
+  ]);
   const users = { UDANA: "dana", UELI: "eli" };
   gateway = await startGateway({
     mcpServers: { mail: mail.config },
@@ -18,14 +21,20 @@ beforeAll(async () => {
       { tools: ["mail/cut"], action: "allow" },
       { tools: ["mail/read"], action: "approve", quorum: 2 },
     ],
-    notify: { team: { type: "slack", apiUrl: slack.url, botToken: "xoxb-test-token", signingSecret, channel: "C1", users } },
+    notify: {
+      team: { type: "slack", apiUrl: slack.url, botToken: "xoxb-test-token", signingSecret, channel: "C1", users },
+    },
   });
 });
 
 async function ask(args, tool = "send", options) {
   const id = (await gateway.call(`mail__${tool}`, args, options)).decision.approval_id;
   const { body } = await slack.waitFor(({ path, raw }) => path === "/chat.postMessage" && raw.includes(id));
-  return { id, body, buttons: Object.fromEntries(body.blocks.at(-1).elements.map((button) => [button.action_id, button])) };
+  return {
+    id,
+    body,
+    buttons: Object.fromEntries(body.blocks.at(-1).elements.map((button) => [button.action_id, button])),
+  };
 }
 
 function press(user, { action_id, value }, { secret = signingSecret, age = 0 } = {}) {
@@ -48,7 +57,10 @@ test("Approve grants the call as the mapped person, and the message loses its bu
   await press("UDANA", buttons.approve);
   expect((await gateway.call("mail__send", { to: "ann" })).decision.status).toBe("EXECUTED");
   const [vote] = (await approval(id)).votes;
-  expect((await gateway.api("dana").get(`/certificates/${vote.certificate}`)).body.content.approver).toEqual({ id: "dana", method: "slack" });
+  expect((await gateway.api("dana").get(`/certificates/${vote.certificate}`)).body.content.approver).toEqual({
+    id: "dana",
+    method: "slack",
+  });
   const { body } = await slack.waitFor(({ path, raw }) => path === "/chat.update" && raw.includes(id));
   expect(body.blocks.at(-1).elements.map(({ action_id }) => action_id)).toEqual(["open"]);
 });
@@ -95,7 +107,10 @@ test("an agent's text is only ever in elements that Slack shows as they are, wit
     if (typeof value === "string" && value.includes("<!channel>")) holders.push([this.type, value.includes("\\u202e")]);
     return value;
   });
-  expect(holders).toEqual([["plain_text", true], ["text", true]]);
+  expect(holders).toEqual([
+    ["plain_text", true],
+    ["text", true],
+  ]);
   expect(JSON.stringify(body)).not.toMatch(/mrkdwn|\u202e/);
 });
 

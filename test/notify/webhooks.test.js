@@ -9,13 +9,21 @@ const secret = `whsec_${randomBytes(32).toString("base64")}`;
 let mail, hook, denials, other, gateway;
 
 const ask = async (session, tool = "send") =>
-  (await gateway.call(`mail__${tool}`, { to: session, card: "s3cr3t" }, { meta: { "onceover/session_id": session } })).decision;
-const taken = (type, session) => hook.waitFor(({ body, status }) => status < 300 && body.type === type && body.data.session_id === session);
+  (await gateway.call(`mail__${tool}`, { to: session, card: "s3cr3t" }, { meta: { "onceover/session_id": session } }))
+    .decision;
+const taken = (type, session) =>
+  hook.waitFor(({ body, status }) => status < 300 && body.type === type && body.data.session_id === session);
 
 beforeAll(async () => {
   const never = () => new Promise(() => {});
   let dead;
-  [mail, hook, denials, other, dead] = await Promise.all([startRecorder(), startReceiver(), startReceiver(), startReceiver(), startReceiver(never)]);
+  [mail, hook, denials, other, dead] = await Promise.all([
+    startRecorder(),
+    startReceiver(),
+    startReceiver(),
+    startReceiver(),
+    startReceiver(never),
+  ]);
   const webhook = ({ url }, more) => ({ type: "webhook", url, secret, tenant: "default", ...more });
   gateway = await startGateway({
     agents: { coder: {}, stranger: { tenant: "other" } },
@@ -42,7 +50,11 @@ test("each event comes signed, with its session and without its arguments, thoug
   await gateway.api("dana").post(`/approvals/${revoked.approval_id}/revoke`);
   await gateway.api("dana").post(`/approvals/${denied.approval_id}/deny`, { note: "not now" });
 
-  expect((await taken("approval.requested", "granted")).body.data).toMatchObject({ approval_id: granted.approval_id, server: "mail", tool: "send" });
+  expect((await taken("approval.requested", "granted")).body.data).toMatchObject({
+    approval_id: granted.approval_id,
+    server: "mail",
+    tool: "send",
+  });
   expect((await taken("approval.granted", "granted")).body.data.approvers).toEqual(["dana"]);
   expect((await taken("approval.denied", "denied")).body.data).toMatchObject({ closed_by: "dana", note: "not now" });
   expect((await taken("approval.revoked", "revoked")).body.data.status).toBe("revoked");
