@@ -5,7 +5,7 @@ import { temporaryDir } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { describePrivatePostgres, postgresBinDir } from "../support/postgres.js";
 import { mustRun } from "../support/process.js";
-import { callTo, newStage, runApproved, spend } from "./stage.js";
+import { callTo, EMBEDDED_TIMEOUT, newStage, runApproved, spend } from "./stage.js";
 
 const REFUSAL = { code: "database_restored", message: expect.stringContaining("onceover evidence recover") };
 const recover = async (stage) => JSON.parse((await stage.cli("evidence", "recover", "--json")).stdout);
@@ -134,18 +134,22 @@ describePrivatePostgres("a restored database", () => {
   });
 });
 
-test("an embedded store that is put back from a copy is refused too", async () => {
-  const stage = await newStage("embedded");
-  const backup = temporaryDir();
-  cpSync(stage.dataDir, backup, { recursive: true });
-  const gate = await stage.open();
-  await runApproved(gate, callTo("ann"));
-  await gate.close();
-  for (const name of readdirSync(backup).filter((entry) => entry !== "keys")) {
-    rmSync(join(stage.dataDir, name), { recursive: true });
-    cpSync(join(backup, name), join(stage.dataDir, name), { recursive: true });
-  }
-  await expect(stage.open()).rejects.toMatchObject(REFUSAL);
-  await recover(stage);
-  expect(await stage.audit()).toMatchObject({ valid: true, continues: { previous: { size: 5 } } });
-});
+test(
+  "an embedded store that is put back from a copy is refused too",
+  async () => {
+    const stage = await newStage("embedded");
+    const backup = temporaryDir();
+    cpSync(stage.dataDir, backup, { recursive: true });
+    const gate = await stage.open();
+    await runApproved(gate, callTo("ann"));
+    await gate.close();
+    for (const name of readdirSync(backup).filter((entry) => entry !== "keys")) {
+      rmSync(join(stage.dataDir, name), { recursive: true });
+      cpSync(join(backup, name), join(stage.dataDir, name), { recursive: true });
+    }
+    await expect(stage.open()).rejects.toMatchObject(REFUSAL);
+    await recover(stage);
+    expect(await stage.audit()).toMatchObject({ valid: true, continues: { previous: { size: 5 } } });
+  },
+  EMBEDDED_TIMEOUT,
+);

@@ -8,29 +8,33 @@ import { currentCheckpoint, proveConsistency, proveInclusion } from "../../dist/
 import { onCleanup } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { describePostgres } from "../support/postgres.js";
-import { callTo, newStage, runApproved } from "./stage.js";
+import { callTo, EMBEDDED_TIMEOUT, newStage, runApproved } from "./stage.js";
 
 /** Rows that look like certificates, in bulk. The sequencer only hashes them. */
 const FILLER = `
   insert into onceover.certificates (content_hash, tenant_id, kind, body)
   select 'filler ' || n, 'bulk', 'trust_change', convert_to(n::text, 'utf8') from generate_series(1, $1::integer) n`;
 
-test("the embedded store keeps a log, across a restart and a long backlog", async () => {
-  const stage = await newStage("embedded");
-  const first = await stage.open();
-  await runApproved(first, callTo("ann"));
-  await first.close();
-  const since = await stage.withLedger(async (ledger) => {
-    await ledger.database.query(FILLER, [2500]);
-    expect((await ledger.seal("bulk")).size).toBe(2500);
-    return (await ledger.anchors.read()).find(({ tenantId }) => tenantId === "acme");
-  });
-  expect(since.size).toBe(5);
-  const second = await stage.open();
-  await runApproved(second, callTo("bob"));
-  await second.close();
-  expect(await stage.audit({ since: since.note })).toMatchObject({ valid: true, size: 9, approved: 2 });
-});
+test(
+  "the embedded store keeps a log, across a restart and a long backlog",
+  async () => {
+    const stage = await newStage("embedded");
+    const first = await stage.open();
+    await runApproved(first, callTo("ann"));
+    await first.close();
+    const since = await stage.withLedger(async (ledger) => {
+      await ledger.database.query(FILLER, [2500]);
+      expect((await ledger.seal("bulk")).size).toBe(2500);
+      return (await ledger.anchors.read()).find(({ tenantId }) => tenantId === "acme");
+    });
+    expect(since.size).toBe(5);
+    const second = await stage.open();
+    await runApproved(second, callTo("bob"));
+    await second.close();
+    expect(await stage.audit({ since: since.note })).toMatchObject({ valid: true, size: 9, approved: 2 });
+  },
+  EMBEDDED_TIMEOUT,
+);
 
 describePostgres("the sequencer", () => {
   test("signs a checkpoint by itself, also after more than a vacuum's worth", async () => {

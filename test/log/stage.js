@@ -13,6 +13,9 @@ import { freshDataDir } from "../support/embedded.js";
 import { freshDatabase, query } from "../support/postgres.js";
 import { runBin } from "../support/process.js";
 
+/** Such a test starts the embedded store several times, and may be the one that builds its template. */
+export const EMBEDDED_TIMEOUT = 240_000;
+
 const quiet = { info() {}, warn() {}, error() {} };
 
 export const callTo = (to, tenantId = "acme") => ({
