@@ -8,13 +8,16 @@ import type { Relay } from "../relay/relay.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { plain } from "./call-body.ts";
 import { certificateRoutes } from "./certificates.ts";
+import { changeRoutes } from "./changes.ts";
 import { consoleLinkRoutes } from "./console-links.ts";
 import { evidenceRoutes } from "./evidence.ts";
 import { executionRoutes } from "./executions.ts";
+import { historyRoutes } from "./history.ts";
 import { openApiOf } from "./openapi.ts";
 import { Problem } from "./problem.ts";
 import { Reply, route, type Callers, type Route } from "./route.ts";
 import { serverRoutes } from "./servers.ts";
+import { stopRoutes } from "./stops.ts";
 
 export const ROUTES: readonly Route[] = [
   ...approvalRoutes,
@@ -22,6 +25,9 @@ export const ROUTES: readonly Route[] = [
   ...certificateRoutes,
   ...evidenceRoutes,
   ...serverRoutes,
+  ...changeRoutes,
+  ...historyRoutes,
+  ...stopRoutes,
   ...consoleLinkRoutes,
   route({
     method: "GET",

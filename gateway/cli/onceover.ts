@@ -11,6 +11,7 @@ import { addDemo } from "./commands/demo.ts";
 import { addDoctor } from "./commands/doctor.ts";
 import { addEvidence } from "./commands/evidence.ts";
 import { addExecutions } from "./commands/executions.ts";
+import { addHistory } from "./commands/history.ts";
 import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
 import { addMigrate } from "./commands/migrate.ts";
@@ -18,6 +19,7 @@ import { addPolicy } from "./commands/policy.ts";
 import { addServe } from "./commands/serve.ts";
 import { addServers } from "./commands/servers.ts";
 import { addSql } from "./commands/sql.ts";
+import { addStop } from "./commands/stop.ts";
 import { colour, printableLines, printJson } from "./terminal.ts";
 
 /** In the order that `--help` lists them. */
@@ -30,6 +32,8 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addConnect,
   addApprovals,
   addExecutions,
+  addHistory,
+  addStop,
   addCertificate,
   addEvidence,
   addKeys,

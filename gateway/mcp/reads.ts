@@ -11,6 +11,7 @@ import { directPeer } from "./peer-of.ts";
 import { stateOf } from "./request-state.ts";
 import type { McpRequest } from "./request.ts";
 import { resultOf, RpcError, textParam } from "./rpc.ts";
+import { requireNotStopped } from "./stopped.ts";
 import { isListed, requireAllowed } from "./visibility.ts";
 
 export function readResource(request: McpRequest): Promise<Answer> {
@@ -19,6 +20,7 @@ export function readResource(request: McpRequest): Promise<Answer> {
   return request.conversations.hold(request, state, async (peer) => {
     const server = await resourceOwner(request, uri);
     requireAllowed(request, "resource", server.name, uri);
+    await requireNotStopped(request, server.name);
     const answer = await forward(request, peer, server, { uri }, state);
     // Reading a folder can give the resources inside it.
     for (const item of answer.kind === "result" ? (answer.result.get("contents")?.items() ?? []) : []) {
@@ -35,6 +37,7 @@ export function getPrompt(request: McpRequest): Promise<Answer> {
   return request.conversations.hold(request, state, async (peer) => {
     const { server, name } = await promptOwner(request, exposed);
     requireAllowed(request, "prompt", server.name, name, strictly(request, args));
+    await requireNotStopped(request, server.name);
     return forward(request, peer, server, { name, arguments: args }, state);
   });
 }
@@ -52,12 +55,14 @@ export async function complete(request: McpRequest): Promise<Answer> {
   if (type === "ref/prompt") {
     const { server, name } = await promptOwner(request, textParam(ref, "name"));
     if (!isListed(request, "prompt", server.name, name)) return nothing;
+    await requireNotStopped(request, server.name);
     return forward(request, peer, server, { ref: { type, name }, ...rest });
   }
   if (type !== "ref/resource") throw new RpcError(ERROR.invalidParams, "ref.type must be ref/prompt or ref/resource.");
   const uri = textParam(ref, "uri");
   const server = await resourceOwner(request, uri);
   if (!isListed(request, "resource", server.name, uri)) return nothing;
+  await requireNotStopped(request, server.name);
   return forward(request, peer, server, { ref: { type, uri }, ...rest });
 }
 

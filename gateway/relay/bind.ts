@@ -55,6 +55,12 @@ export function refuseUnbound(
 ): Promise<Stopped> {
   const known = relay.settings.servers.get(wanted.server);
   const server = known?.tenants.includes(agent.tenant) ? known.identity : wanted.server;
-  const attempt = { tenantId: agent.tenant, principalId: agent.name, server, tool: wanted.tool };
+  const attempt = {
+    tenantId: agent.tenant,
+    principalId: agent.name,
+    server,
+    serverName: known?.name,
+    tool: wanted.tool,
+  };
   return refuse(relay.authority, attempt, [reason], circumstances);
 }

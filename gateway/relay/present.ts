@@ -29,8 +29,8 @@ export function present(ended: Ended, era: Era, resumable: boolean): Answer {
 }
 
 export function statusText(unanswered: Unanswered, resumable: boolean): string {
-  const { status, reason_codes, approval_id, execution_id } = unanswered.decision;
-  const facts = Object.entries({ approval_id, execution_id, reason_codes: reason_codes.join(",") })
+  const { status, reason_codes, approval_id, execution_id, replaced_by } = unanswered.decision;
+  const facts = Object.entries({ approval_id, execution_id, replaced_by, reason_codes: reason_codes.join(",") })
     .filter(([, value]) => value)
     .map(([name, value]) => ` ${name}=${value}`);
   const [happened, next] = account(unanswered, resumable);
@@ -62,13 +62,17 @@ function account({ decision, repeatable }: Unanswered, resumable: boolean): [str
           : "Do not retry, and do not try to get the same effect another way. Tell the user: a person has to check.",
       ];
     default:
+      if (decision.replaced_by && resumable) {
+        const how = `call ${RESUME_TOOL} with {"approval_id": "${decision.replaced_by}"}`;
+        return ["This request ran nothing.", `Do not send it again. To run the edited call, ${how}.`];
+      }
       return ["This request ran nothing.", adviceOn(decision)];
   }
 }
 
 function adviceOn({ reason_codes: codes }: DecisionMeta): string {
   const has = (pattern: RegExp): boolean => codes.some((code) => pattern.test(code));
-  if (has(/denied|revoked|outcome_unresolved|policy_error|approval_invalid/)) {
+  if (has(/denied|revoked|stopped|outcome_unresolved|policy_error|approval_invalid/)) {
     return "Do not retry or work around this. Tell the user.";
   }
   if (has(/already_executed|in_progress/)) return "Do not send it again.";

@@ -13,6 +13,8 @@ export type DecisionMeta = {
   readonly reason_codes: readonly ReasonCode[];
   readonly approval_id: string | null;
   readonly execution_id: string | null;
+  /** The approval to resume, where a person approved the call with changes. */
+  readonly replaced_by?: string | undefined;
   readonly replayed: boolean;
   readonly certificates: readonly string[];
   /** With `rate_limited`: when the same call could pass. */
@@ -63,6 +65,7 @@ export function stoppedAs({ kind, reasons, approvalId, executionId, certificate,
     reason_codes: reasons.map(({ code }) => code),
     approval_id: approvalId,
     execution_id: executionId,
+    replaced_by: reasons.find(({ replacedBy }) => replacedBy)?.replacedBy,
     replayed: false,
     certificates: stored ? [certificate.content_hash] : [],
     retry_after_ms: reasons[0]?.retryAfter,

@@ -35,9 +35,11 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
     if (verdict.action === "deny" || verdict.action === "error") {
       return block(authority, call, why.policyReasons(verdict), { policy });
     }
-    const { approval, denial, pending } = await readStanding(database, call.columns, undefined, null);
+    const { approval, denial, stop, pending } = await readStanding(database, call.columns, undefined, null);
+    if (stop) return block(authority, call, [why.stopped(stop)], { policy });
     if (denial) {
-      const stopped = await block(authority, call, [why.denied(denial.note)], { policy });
+      const reason = denial.replaced_by ? why.replaced(denial.replaced_by, denial.note) : why.denied(denial.note);
+      const stopped = await block(authority, call, [reason], { policy });
       return { ...stopped, approvalId: denial.id };
     }
     if (approval?.status === "expired") {

@@ -6,12 +6,15 @@ import type { Call } from "./call.ts";
 import { header, subject } from "./certify.ts";
 import type { Reason, Stopped } from "./decision.ts";
 import type { Ruling } from "./ruling.ts";
+import { sealTried } from "./tried-arguments.ts";
 
 /** As much as is known of a call that could not be bound. `server` is its identity, or else the name given. */
 export interface Attempt {
   readonly tenantId: string;
   readonly principalId: string;
   readonly server: string;
+  /** Its configured name, by which history is searched. */
+  readonly serverName?: string | undefined;
   readonly tool: string;
 }
 
@@ -29,11 +32,13 @@ export interface Circumstances {
 /** Certifies that a bound call was not sent. */
 export function block(
   authority: Authority,
-  { columns }: Call,
+  { columns, argumentsJson }: Call,
   reasons: readonly Reason[],
   circumstances: Circumstances,
 ): Promise<Stopped> {
-  return certify(authority, columns.tenant_id, subject(columns), columns.digests, reasons, circumstances);
+  const differs = reasons.some(({ code }) => code === "intent_digest_mismatch");
+  const listed = { server: columns.server, tried: differs ? argumentsJson : undefined };
+  return certify(authority, columns.tenant_id, subject(columns), listed, columns.digests, reasons, circumstances);
 }
 
 /** Certifies that a call which could not be bound was not sent. */
@@ -46,13 +51,22 @@ export function refuse(
   // These names are unchecked, and must not let a caller write a certificate of any size.
   const [server = "", tool = ""] = [attempt.server, attempt.tool].map((name) => name.slice(0, 256).toWellFormed());
   const about = { server, tool, principal_id: attempt.principalId };
-  return certify(authority, attempt.tenantId, about, null, reasons, circumstances);
+  return certify(
+    authority,
+    attempt.tenantId,
+    about,
+    { server: attempt.serverName ?? server },
+    null,
+    reasons,
+    circumstances,
+  );
 }
 
 async function certify(
   authority: Authority,
   tenant: string,
   about: ReturnType<typeof subject>,
+  listed: { readonly server: string; readonly tried?: string | undefined },
   digests: Digests | null,
   reasons: readonly Reason[],
   { policy, approval, obstacle, pending, unrecorded }: Circumstances,
@@ -73,7 +87,20 @@ async function certify(
       executed_digests: digests,
     },
   });
-  const row = { tenant_id: tenant, principal_id: about.principal_id, kind: "mcp_execution", approval_id: approvalId };
+  const listing = !pending && {
+    block_id: certificate.content.id,
+    server: listed.server.replaceAll("\0", "␀"),
+    tool: about.tool.replaceAll("\0", "␀"),
+    reason_codes: certificate.content.reason_codes.join(" "),
+    request: listed.tried === undefined ? null : sealTried(authority, content_hash, listed.tried),
+  };
+  const row = {
+    ...listing,
+    tenant_id: tenant,
+    principal_id: about.principal_id,
+    kind: "mcp_execution",
+    approval_id: approvalId,
+  };
   const stored =
     !unrecorded &&
     authority.refusals.take(tenant, about.principal_id, authority.rulebook.refusals) &&

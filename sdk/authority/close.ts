@@ -14,6 +14,7 @@ export async function close(
   closing: Closing,
   id: string,
   note?: string,
+  replacedBy?: string,
 ): Promise<void> {
   const scope = { tenant: approver.tenant };
   await certifyPolicy(authority, approver.tenant);
@@ -27,9 +28,10 @@ export async function close(
   const signed = authority.keyring.sign<"mcp_approval">({
     ...aboutApproval(authority, approval, policy),
     event: closing,
+    ...(replacedBy !== undefined && { replaced_by: replacedBy }),
     approver: { id: approver.name, method: approver.method },
   });
-  const row = { ...signed, id, closing, by: approver.name, note: noteBytes(note) };
+  const row = { ...signed, id, closing, by: approver.name, note: noteBytes(note), replacedBy };
   if (!(await closeApproval(authority.store.database, row))) {
     throw refusal(closing, await findApproval(authority, scope, id));
   }

@@ -25,6 +25,8 @@ export interface Reason {
   readonly message: string;
   /** Milliseconds after which the same call could pass. */
   readonly retryAfter?: number;
+  /** Of a denial: the approval of the edited call that a person put in its place. */
+  readonly replacedBy?: string;
 }
 
 /** Nothing was sent. A pending call can still be approved. */

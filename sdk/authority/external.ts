@@ -37,7 +37,7 @@ export async function bindExternal(
   server: Omit<BoundServer, "digest"> | undefined,
   { server: named, tool, argumentsJson, schemaJson, caller }: ExternalCall,
 ): Promise<Call | Stopped> {
-  const attempt = { ...caller, server: server?.identity ?? named, tool };
+  const attempt = { ...caller, server: server?.identity ?? named, serverName: server?.name, tool };
   if (!server) {
     const message = "No server of type external has that name or identity.";
     return refuse(authority, attempt, [{ code: "unknown_server", message }]);

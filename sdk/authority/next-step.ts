@@ -98,7 +98,9 @@ function obstaclesOf({ call, standing, claim }: Situation): Reason[] {
   const { approval, denial, fence, keyed, holder } = standing;
   const reasons =
     claim !== "none" && approval ? why.statusReasons(approval.status, approval.note?.toString() ?? null) : [];
+  if (denial?.replaced_by) reasons.unshift(why.replaced(denial.replaced_by, denial.note));
   if (denial) reasons.push(why.denied(denial.note));
+  if (standing.stop) reasons.push(why.stopped(standing.stop));
   if (fence) reasons.push(why.fenced(fence));
   if (holder?.outcome === "DISPATCHED") reasons.push(why.IN_PROGRESS);
   if (holder?.undelivered) reasons.push(why.ALREADY_EXECUTED);

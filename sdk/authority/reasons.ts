@@ -3,6 +3,7 @@ import { differingDigests, type DigestName, type Digests } from "../binding/dige
 import type { Verdict } from "../policy/verdict.ts";
 import type { Earlier } from "../store/read-standing.ts";
 import type { ApprovalStatus } from "../store/rows.ts";
+import type { StopScope } from "../store/stops.ts";
 import type { Reason } from "./decision.ts";
 
 export const AWAITING: Reason = { code: "approval_required", message: "A person has to approve this call." };
@@ -34,6 +35,17 @@ export function tooManyPending(limit: number): Reason {
 export function denied(note: string | null): Reason {
   const message = `A person denied this call.${note ? ` Their note: ${JSON.stringify(note)}` : ""}`;
   return { code: "approval_denied", message };
+}
+
+export function replaced(replacedBy: string, note: string | null): Reason {
+  const theirs = note ? ` Their note: ${JSON.stringify(note)}` : "";
+  const message = `A person denied this call and put an edited one in its place, as approval ${replacedBy}.${theirs}`;
+  return { code: "approval_denied", message, replacedBy };
+}
+
+export function stopped(scope: StopScope): Reason {
+  const what = scope === "all" ? "all calls" : `this ${scope}`;
+  return { code: "stopped", message: `An administrator has stopped ${what}.` };
 }
 
 export function fenced(fence: Earlier): Reason {

@@ -6,6 +6,7 @@ import { sha256 } from "../keys/sha256.ts";
 import { saveInterim, startRound } from "../store/continue-execution.ts";
 import type { ExecutionRecord } from "../store/read-executions.ts";
 import type { Execution } from "../store/rows.ts";
+import { readStop } from "../store/stops.ts";
 import { gatewayDeadline, signAllow } from "./allow.ts";
 import type { Authority } from "./authority.ts";
 import { block } from "./block.ts";
@@ -75,7 +76,10 @@ export async function allowRound(
     const { signed, notAfter } = signAllow(authority, execution, now, execution.id, execution.approval_id, basis);
     const deadline = new Date(gatewayDeadline(authority, call));
     const row = { ...signed, id: execution.id, round: number, gatewayId: authority.gatewayId, deadline };
-    if (!(await startRound(authority.store.database, row))) return undefined;
+    if (!(await startRound(authority.store.database, row))) {
+      const stop = await readStop(authority.store.database, execution);
+      return stop ? await block(authority, call, [why.stopped(stop)], { policy, obstacle: execution.id }) : undefined;
+    }
     return { kind: "allowed", execution, argumentsJson, certificate: signed.certificate, notAfter };
   } catch (error) {
     if (error instanceof InvalidArguments) {

@@ -15,7 +15,7 @@ export interface StoredRequest {
 }
 
 type Owner = Omit<ApprovalRow, "rule" | "quorum" | "status" | "version" | "created_at" | "expires_at" | Decided>;
-type Decided = "grant_hash" | "closed_by" | "note" | "denied_until";
+type Decided = "grant_hash" | "closed_by" | "note" | "denied_until" | "replaced_by";
 
 /** The label names all that an approver is shown of the row, so that editing any of it leaves the request unreadable. */
 function label({

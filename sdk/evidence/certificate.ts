@@ -46,7 +46,8 @@ const approval = {
 };
 
 const approvalContent = z.discriminatedUnion("event", [
-  z.object({ ...approval, event: z.enum(["vote", "denial", "lift"]), approver }),
+  /** A denial names as `replaced_by` the approval of the edited call, if the person put one in its place. */
+  z.object({ ...approval, event: z.enum(["vote", "denial", "lift"]), approver, replaced_by: z.string().optional() }),
   /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force. */
   z.object({ ...approval, event: z.literal("revocation"), approver: approver.nullable() }),
   z.object({
@@ -116,6 +117,13 @@ const trustChangeContent = z.object({
   kind: z.literal("trust_change"),
   change: z.discriminatedUnion("type", [
     z.object({ type: z.literal("policy"), digest }),
+    /** `name` is the agent's or the server's, and null where the scope is `all`. */
+    z.object({
+      type: z.enum(["stop", "stop_lifted"]),
+      scope: z.enum(["all", "agent", "server"]),
+      name: z.string().nullable(),
+      approver,
+    }),
     z.object({ type: z.literal("key_rotation"), key_id: z.string(), previous_key_id: z.string() }),
     /** `trusted` holds this log's last trusted checkpoint, if it has one. */
     z.object({

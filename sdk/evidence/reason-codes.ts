@@ -20,6 +20,7 @@ export type ReasonCode =
   | "in_progress"
   | "already_executed"
   | "idempotency_key_reused"
+  | "stopped"
   | "rate_limited"
   | "store_unavailable"
   | "upstream_unavailable";

@@ -30,6 +30,7 @@ export const castVote = {
       update onceover.approvals a set
         status = case when v.grant_hash is null then 'pending' else 'approved' end,
         grant_hash = v.grant_hash,
+        decided_at = case when v.grant_hash is not null then clock_timestamp() end,
         expires_at = coalesce(v.grant_expires_at, a.expires_at),
         rule = v.rule,
         quorum = v.quorum,

@@ -1,9 +1,10 @@
+import { BLOCK_TYPES, listBlocks, type BlockListing } from "./blocks.ts";
 import type { Database } from "./database.ts";
 import { bytes } from "./group-commit.ts";
 import { INSERT_CERTIFICATE, type Scope } from "./rows.ts";
 
 /** A certificate that goes with no change of state, such as a BLOCK. `id` is its content hash. */
-export interface LoneCertificate {
+export interface LoneCertificate extends Partial<BlockListing> {
   readonly id: string;
   readonly tenant_id: string;
   readonly principal_id: string | null;
@@ -15,10 +16,13 @@ export interface LoneCertificate {
 export const insertCertificate = {
   name: "insert_certificate",
   text: `
+    with given as (
+      select * from json_to_recordset($1::json) as c(
+        id text, tenant_id text, principal_id text, kind text, approval_id uuid, body int[], ${BLOCK_TYPES})
+    ),
+    listed as (${listBlocks("given")})
     ${INSERT_CERTIFICATE}
-    select id, tenant_id, principal_id, kind, approval_id, null, ${bytes("body")}
-    from json_to_recordset($1::json) as c(
-      id text, tenant_id text, principal_id text, kind text, approval_id uuid, body int[])
+    select id, tenant_id, principal_id, kind, approval_id, null, ${bytes("body")} from given
     returning content_hash as id`,
 };
 

@@ -11,7 +11,7 @@ function transition(name: string, change: string, guard: string): Statement {
     text: `
       with closed as (
         update onceover.approvals set ${change}, version = version + 1
-        from (select $4::text as person, $5::bytea as remark) as given
+        from (select $4::text as person, $5::bytea as remark, $6::uuid as replacement) as given
         where id = $1 and ${guard}
         returning id, tenant_id, principal_id
       ),
@@ -25,7 +25,8 @@ function transition(name: string, change: string, guard: string): Statement {
 const statements: Record<Closing, Statement> = {
   denial: transition(
     "deny_approval",
-    "status = 'denied', closed_by = person, note = remark, denied_until = expires_at",
+    `status = 'denied', closed_by = person, note = remark, denied_until = expires_at, replaced_by = replacement,
+      decided_at = clock_timestamp()`,
     "status = 'pending' and expires_at > clock_timestamp()",
   ),
   revocation: transition(
@@ -41,10 +42,11 @@ export interface ApprovalClosing extends CertificateColumns {
   readonly closing: Closing;
   readonly by: string | null;
   readonly note: Uint8Array | null;
+  readonly replacedBy?: string | undefined;
 }
 
 export async function closeApproval(database: Database, row: ApprovalClosing): Promise<boolean> {
-  const values = [row.id, row.content_hash, row.body, row.by, row.note];
+  const values = [row.id, row.content_hash, row.body, row.by, row.note, row.replacedBy];
   return (await database.query(statements[row.closing], values)).length > 0;
 }
 

@@ -1,6 +1,7 @@
 /** What can happen to an execution between its start and its end. */
 import type { Database } from "./database.ts";
 import { INSERT_CERTIFICATE, type CertificateColumns } from "./rows.ts";
+import { stopOver } from "./stops.ts";
 
 export interface Interim {
   readonly id: string;
@@ -37,6 +38,7 @@ const roundStatement = {
     with started as (
       update onceover.executions set round = $2, gateway_id = $3, deadline = $4, interim = null, version = version + 1
       where id = $1 and round = $2 - 1 and outcome_hash is null
+        and ${stopOver("executions.tenant_id", "executions.principal_id", "executions.server")} is null
       returning id, tenant_id, principal_id, approval_id
     )
     ${INSERT_CERTIFICATE}

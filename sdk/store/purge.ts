@@ -16,7 +16,11 @@ const statement = {
               and (e.outcome = 'DISPATCHED' or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable))
             offset 0)
         order by coalesce(ended_at, expires_at) limit ${BATCH} for update skip locked))
-      returning 1
+      returning id
+    ),
+    tried as (
+      update onceover.blocks set request = null
+      where approval_id = any (array(select id from requests)) and request is not null
     ),
     results as (
       update onceover.executions set result = null

@@ -3,6 +3,7 @@ import type { Database } from "./database.ts";
 import { joinedBy } from "./joined-keys.ts";
 import { pendingCount } from "./open-approval.ts";
 import { APPROVAL_COLUMNS, isId, type ApprovalRow, type CallColumns, type ExecutionRow } from "./rows.ts";
+import { stopOver, type StopScope } from "./stops.ts";
 
 /** An earlier execution that bears on a call. */
 export interface Earlier extends Pick<ExecutionRow, "id" | "call_key" | "outcome" | "repeatable" | "run_by"> {
@@ -24,7 +25,8 @@ export interface Standing {
   readonly holder: Earlier | null;
   /** An execution of the same intent, by anyone in the tenant, that fences it. An unresolved one comes first. */
   readonly fence: Earlier | null;
-  readonly denial: { readonly id: string; readonly note: string | null } | null;
+  readonly denial: { readonly id: string; readonly note: string | null; readonly replaced_by: string | null } | null;
+  readonly stop: StopScope | null;
   /** How many of the agent's requests are pending. Counted only when there is no `approval`. */
   readonly pending: number;
 }
@@ -49,8 +51,10 @@ function standing(name: string, approval: string): { name: string; text: string 
         coalesce(${earlier("idempotency_key = $5")}, ${earlier(`id = ${joinedBy("$5")}`)}) as keyed,
         ${earlier("slot = $3")} as holder,
         ${earlier("intent_key = $4 and fenced_until > clock_timestamp() order by fenced_until desc")} as fence,
-        (select json_build_object('id', id, 'note', encode(note, 'hex')) from onceover.approvals
+        (select json_build_object('id', id, 'note', encode(note, 'hex'), 'replaced_by', replaced_by)
+          from onceover.approvals
           where intent_key = $4 and principal_id = $2 and denied_until > clock_timestamp() limit 1) as denial,
+        ${stopOver("$1", "$2", "$6")} as stop,
         case when a.id is null then ${pendingCount("$1", "$2")} else 0 end as pending
       from (select) as always
       left join (select * from onceover.approvals where ${approval} offset 0) a
@@ -59,7 +63,7 @@ function standing(name: string, approval: string): { name: string; text: string 
 }
 
 const ofOpenApproval = standing("read_standing", "call_key = $3 and status in ('pending', 'approved')");
-const ofNamedApproval = standing("read_standing_named", "id = $6");
+const ofNamedApproval = standing("read_standing_named", "id = $7");
 
 type Row = Omit<Standing, "approval"> & (NonNullable<Standing["approval"]> | { readonly id: null });
 
@@ -69,14 +73,14 @@ export async function readStanding(
   approvalId: string | undefined,
   idempotencyKey: string | null,
 ): Promise<Standing> {
-  const values = [call.tenant_id, call.principal_id, call.call_key, call.intent_key, idempotencyKey];
+  const values = [call.tenant_id, call.principal_id, call.call_key, call.intent_key, idempotencyKey, call.server];
   const [row] = (await (approvalId === undefined
     ? database.query<Row>(ofOpenApproval, values)
     : database.query<Row>(ofNamedApproval, [...values, isId(approvalId) ? approvalId : null]))) as [Row];
-  const { consumer, keyed, holder, fence, pending } = row;
+  const { consumer, keyed, holder, fence, stop, pending } = row;
   const denial = row.denial && {
-    id: row.denial.id,
+    ...row.denial,
     note: row.denial.note && Buffer.from(row.denial.note, "hex").toString(),
   };
-  return { approval: row.id === null ? undefined : row, consumer, keyed, holder, fence, denial, pending };
+  return { approval: row.id === null ? undefined : row, consumer, keyed, holder, fence, denial, stop, pending };
 }

@@ -34,6 +34,7 @@ export interface ApprovalRow extends CallColumns {
   readonly closed_by: string | null;
   readonly note: Buffer | null;
   readonly denied_until: Date | null;
+  readonly replaced_by: string | null;
 }
 
 /** An approval is expired from the instant that the database's clock says so, whether or not a sweep has marked it. */
@@ -43,7 +44,7 @@ export const APPROVAL_STATUS = `(case when a.status in ('pending', 'approved') a
 /** Of `onceover.approvals a`, all but `request`. */
 export const APPROVAL_COLUMNS = `a.id, a.tenant_id, a.principal_id, a.server, a.server_identity, a.tool, a.digests,
   a.call_key, a.intent_key, a.rule, a.quorum, ${APPROVAL_STATUS} as status, a.version, a.created_at, a.expires_at,
-  a.grant_hash, a.closed_by, a.note, a.denied_until`;
+  a.grant_hash, a.closed_by, a.note, a.denied_until, a.replaced_by`;
 
 /** All that is needed to certify and record how an execution goes on. */
 export interface Execution extends CallColumns {

@@ -1,6 +1,7 @@
 import { bytes } from "./group-commit.ts";
 import { joinedBy } from "./joined-keys.ts";
 import { CALL_COLUMNS, CALL_TYPES, INSERT_CERTIFICATE, type CertificateColumns, type Execution } from "./rows.ts";
+import { stopOver } from "./stops.ts";
 
 export interface ExecutionStart extends Execution, CertificateColumns {
   readonly gateway_id: string | null;
@@ -25,6 +26,7 @@ export const startExecution = {
         gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
         session_id int[], content_hash text, body int[])
       where w.not_after > clock_timestamp()
+        and ${stopOver("w.tenant_id", "w.principal_id", "w.server")} is null
         and (w.idempotency_key is null or ${joinedBy("w.idempotency_key")} is null)
         and not exists (
           select from onceover.executions fence

@@ -32,6 +32,15 @@ export function addApprovals(program: Command): void {
     .option("-y, --yes", "do not ask")
     .action(async (id: string, options: RemoteOptions) => (await load()).approve(id, options));
 
+  withRemoteOptions(approvals.command("change"))
+    .description("approve with changes: deny a waiting call, and open it anew with your arguments and your vote")
+    .argument("<id>", ID)
+    .argument("<file>", "a JSON file with all of the new arguments")
+    .option("--note <text>", "the agent is given it")
+    .action(async (id: string, file: string, options: RemoteOptions & NoteOptions) =>
+      (await import("../review/change.ts")).change(id, file, options),
+    );
+
   for (const [closing, description] of CLOSINGS) {
     const command = withRemoteOptions(approvals.command(closing))
       .description(description)

@@ -73,6 +73,11 @@ function trustChange({ change }: ContentOf<"trust_change">): string {
   switch (change.type) {
     case "policy":
       return `Policy ${change.digest} came into force.`;
+    case "stop":
+    case "stop_lifted": {
+      const calls = change.name === null ? "all calls" : `the calls of ${change.scope} ${q(change.name)}`;
+      return `${q(change.approver.id)} ${change.type === "stop" ? "stopped" : "lifted the stop on"} ${calls}.`;
+    }
     case "key_rotation":
       return `Key ${change.key_id} took over the signing from key ${change.previous_key_id}.`;
     case "key_revocation":

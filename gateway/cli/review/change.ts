@@ -1,0 +1,29 @@
+import type { ApprovalView } from "../../../sdk/authority/views.ts";
+import { RawJson } from "../../../sdk/binding/raw-json.ts";
+import { InvalidArguments, messageOf } from "../../../sdk/errors.ts";
+import { readTextFile } from "../../config/text-file.ts";
+import type { NoteOptions } from "../options.ts";
+import { remoteApi, type RemoteOptions } from "../remote.ts";
+import { print, printJson } from "../terminal.ts";
+import { nameOf, showCall } from "./describe.ts";
+import { findRecord } from "./records.ts";
+
+export async function change(id: string, file: string, options: RemoteOptions & NoteOptions): Promise<void> {
+  const edited = readArguments(file);
+  const api = await remoteApi(options);
+  const original = await findRecord<ApprovalView>(api, "approval", id, { status: "pending" });
+  const body = { intent_digest: original.digests.intent, arguments: edited, note: options.note };
+  const approval = await api.post<ApprovalView>(`approvals/${original.id}/change`, body);
+  if (options.json) return printJson(approval);
+  print(showCall(approval).text);
+  print(`Denied ${nameOf(original)}. The agent is told to resume the call above, which is ${approval.status}.`);
+}
+
+function readArguments(file: string): RawJson {
+  const text = readTextFile(file);
+  try {
+    return RawJson.parse(text);
+  } catch (error) {
+    throw new InvalidArguments(`${file}: ${messageOf(error)}`);
+  }
+}

@@ -1,0 +1,81 @@
+/** The stop switch. */
+import { StatementRefused, type Database } from "./database.ts";
+import { INSERT_CERTIFICATE, type CallColumns, type CertificateColumns } from "./rows.ts";
+
+export const STOP_SCOPES = ["all", "agent", "server"] as const;
+export type StopScope = (typeof STOP_SCOPES)[number];
+
+export interface StopKey {
+  readonly tenant_id: string;
+  readonly scope: StopScope;
+  /** Empty for `all`. */
+  readonly name: string;
+}
+
+export interface StopRow extends StopKey {
+  readonly stopped_by: string;
+  readonly note: Buffer | null;
+  readonly since: Date;
+}
+
+/** SQL for the scope of a stop that covers a call, or null. */
+export function stopOver(tenant: string, agent: string, server: string): string {
+  return `(select s.scope from onceover.stops s where s.tenant_id = ${tenant}
+    and (s.scope = 'all' or s.name = case s.scope when 'agent' then ${agent} else ${server} end) limit 1)`;
+}
+
+const covering = { name: "read_stop", text: `select ${stopOver("$1", "$2", "$3")} as scope` };
+
+export async function readStop(
+  database: Database,
+  { tenant_id, principal_id, server }: Pick<CallColumns, "tenant_id" | "principal_id" | "server">,
+): Promise<StopScope | null> {
+  const [row] = await database.query<{ scope: StopScope | null }>(covering, [tenant_id, principal_id, server]);
+  return row?.scope ?? null;
+}
+
+const listed = { name: "list_stops", text: "select * from onceover.stops where tenant_id = $1 order by since" };
+
+export function listStops(database: Database, tenant: string): Promise<StopRow[]> {
+  return database.query<StopRow>(listed, [tenant]);
+}
+
+const CERTIFY = `${INSERT_CERTIFICATE} select $4, $1, null, 'trust_change', null, null, $5 from changed returning 1`;
+
+/** False if that stop was in force already. */
+export async function insertStop(
+  database: Database,
+  row: Omit<StopRow, "since"> & CertificateColumns,
+): Promise<boolean> {
+  const rows = await database.query(
+    `with changed as (
+      insert into onceover.stops (tenant_id, scope, name, stopped_by, note) values ($1, $2, $3, $6, $7)
+      on conflict do nothing returning 1
+    ) ${CERTIFY}`,
+    [row.tenant_id, row.scope, row.name, row.content_hash, row.body, row.stopped_by, row.note],
+  );
+  return rows.length > 0;
+}
+
+export async function deleteStop(database: Database, row: StopKey & CertificateColumns): Promise<boolean> {
+  const rows = await database.query(
+    `with changed as (delete from onceover.stops where tenant_id = $1 and scope = $2 and name = $3 returning 1)
+    ${CERTIFY}`,
+    [row.tenant_id, row.scope, row.name, row.content_hash, row.body],
+  );
+  return rows.length > 0;
+}
+
+/**
+ * Waits for the dispatch commits that are under way, since they may have looked for a stop before it was there. Other
+ * tenants' calls queue behind this lock, so it is given up after two seconds. The stop holds either way.
+ */
+export async function outwaitDispatches(database: Database): Promise<void> {
+  try {
+    await database.transaction((query) =>
+      query("set local lock_timeout = '2s'; lock table onceover.executions in share mode"),
+    );
+  } catch (error) {
+    if (!(error instanceof StatementRefused)) throw error;
+  }
+}
