@@ -1,3 +1,4 @@
+import { verifyBundle } from "onceover/verify";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startRecorder } from "../fixtures/recorder.js";
 import { textOf } from "../support/clients.js";
@@ -158,6 +159,21 @@ describePostgres("someone who can write to the database", () => {
     expect((await resume(gateway, id)).decision).toMatchObject(blocked("approval_invalid"));
     expect(sent(mail, args)).toEqual([]);
   }
+
+  // First, since the edits that follow spoil the log in other ways.
+  test("can bring a spent grant back, and the bundle then shows it", async () => {
+    const args = marked();
+    const id = await granted(gateway, "mail__send", args);
+    await resume(gateway, id);
+    const audit = async () =>
+      verifyBundle((await gateway.api("dana").get("/evidence")).text, { keys: await read(gateway, "/keys") });
+    expect(await audit()).toMatchObject({ valid: true });
+    await sql(gateway, "update onceover.executions set approval_id = null where approval_id = $1", id);
+    await update(id, "status = 'approved'");
+    await resume(gateway, id);
+    expect(sent(mail, args)).toHaveLength(2);
+    expect(await audit()).toMatchObject({ valid: false, reason: "invariant_violated" });
+  });
 
   test("cannot grant a request by its status, with no grant, a vote, or another call's grant", async () => {
     const donor = await granted(gateway, "mail__send", marked());
