@@ -1,15 +1,27 @@
 import { assetPages } from "./assets.ts";
 import type { Page } from "./page.ts";
+import { blockPages } from "./pages/block.tsx";
 import { callPages } from "./pages/call.tsx";
+import { changePages } from "./pages/change.tsx";
 import { decisionPages } from "./pages/decide.ts";
+import { historyPages } from "./pages/history.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
+import { overviewPages } from "./pages/overview.tsx";
 import { signInPages } from "./pages/sign-in.tsx";
+import { stopPages } from "./pages/stops.tsx";
+import { unknownPages } from "./pages/unknown.tsx";
 
 /** Every page of the console. Tabs appear in this order. */
 export const PAGES: readonly Page[] = [
   // One per line.
   ...inboxPages,
+  ...unknownPages,
+  ...historyPages,
+  ...overviewPages,
+  ...stopPages,
   ...callPages,
+  ...changePages,
+  ...blockPages,
   ...decisionPages,
   ...signInPages,
   ...assetPages,

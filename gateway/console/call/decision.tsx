@@ -83,6 +83,11 @@ function Pending({ authority, approver, approval }: Omit<Props, "story"> & { app
               <Icon name="cross" /> Deny
             </button>
           </div>
+          {terms && (
+            <a id="change" class="button quiet" href={`${path}/change`} data-key="e">
+              Approve with changes…
+            </a>
+          )}
         </Form>
       )}
       {(isCounted || !isVoter) && <Next />}
@@ -92,9 +97,17 @@ function Pending({ authority, approver, approval }: Omit<Props, "story"> & { app
 
 function Denied({ approval, now }: { approval: ApprovalRecord; now: number }) {
   const until = approval.denied_until;
-  if (!until || until.getTime() <= now) return <Settled title="Denied">The agent may ask again.</Settled>;
+  const edited = approval.replaced_by && <a href={`calls/${approval.replaced_by}`}>An edited call took its place.</a>;
+  if (!until || until.getTime() <= now) {
+    return (
+      <Settled title="Denied">
+        <p>{edited} The agent may ask again.</p>
+      </Settled>
+    );
+  }
   return (
     <Settled title="Denied">
+      {edited && <p>{edited}</p>}
       <p>
         The same call from this agent is refused without asking anyone: <Time at={until} as="left" />.
       </p>

@@ -1,8 +1,10 @@
 /** All that is on record about one call, found by the id of its approval or of its execution. */
 import type { Approver, Authority } from "../../../sdk/authority/authority.ts";
 import { openRequest, type StoredRequest } from "../../../sdk/authority/stored-request.ts";
+import { openTried } from "../../../sdk/authority/tried-arguments.ts";
 import { NotFound } from "../../../sdk/errors.ts";
 import type { Certificate } from "../../../sdk/evidence/certificate.ts";
+import { readTried } from "../../../sdk/store/blocks.ts";
 import { inScope, readApproval, type ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
 import { readExecution, type ExecutionRecord } from "../../../sdk/store/read-executions.ts";
 import { readTrail } from "../../../sdk/store/read-trail.ts";
@@ -20,6 +22,8 @@ export interface Story {
   readonly request: StoredRequest | undefined;
   readonly entries: readonly Entry[];
   readonly omitted: number;
+  /** By the hash of their BLOCK, the other arguments that were tried under the approval. */
+  readonly tried: ReadonlyMap<string, string | undefined>;
 }
 
 export async function readStory(authority: Authority, { tenant }: Approver, id: string): Promise<Story> {
@@ -31,7 +35,9 @@ export async function readStory(authority: Authority, { tenant }: Approver, id: 
   if (!call || !inScope(call, { tenant })) throw new NotFound("call_not_found", "there is no call with that id");
   const { texts, omitted } = await readTrail(database, tenant, approval?.id ?? null, execution?.id ?? null);
   const request = approval && openRequest(authority, approval);
-  return { call, approval, execution, request, entries: texts.map(entryOf), omitted };
+  const sealed = approval ? await readTried(database, approval.id) : [];
+  const tried = new Map(sealed.map((row) => [row.content_hash, openTried(authority, row.content_hash, row.request)]));
+  return { call, approval, execution, request, entries: texts.map(entryOf), omitted, tried };
 }
 
 export function entryOf(text: string): Entry {

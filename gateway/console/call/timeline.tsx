@@ -2,6 +2,7 @@
 import type { ComponentChildren } from "preact";
 import { DIGEST_NAMES, type DigestName } from "../../../sdk/binding/digests.ts";
 import type { ContentOf } from "../../../sdk/evidence/certificate.ts";
+import { Diff } from "../view/diff.tsx";
 import { Icon } from "../view/icon.tsx";
 import { Time, type Tone } from "../view/parts.tsx";
 import { STATUSES } from "../view/status.tsx";
@@ -67,7 +68,7 @@ function stepOf({ content, content_hash }: Entry, story: Told): Step {
     case "mcp_approval":
       return approvalStep(content, content_hash, story);
     case "mcp_execution":
-      return decisionStep(content);
+      return decisionStep(content, story.request?.arguments_json, story.tried?.get(content_hash));
     case "mcp_outcome": {
       const [says, tone] = STATUSES[content.outcome];
       return { tone, says: content.reported_by === "caller" ? `${says}, by the agent's own report` : says };
@@ -98,7 +99,11 @@ function approvalStep(content: ContentOf<"mcp_approval">, hash: string, { approv
     case "grant":
       return { tone: "good", says: `Granted, with ${content.votes.length} of ${count(content.quorum, "vote")}` };
     case "denial":
-      return { tone: "bad", says: `${content.approver.id} denied it`, note: closingNote };
+      return {
+        tone: "bad",
+        says: `${content.approver.id} denied it${content.replaced_by ? ", for an edited call" : ""}`,
+        note: closingNote,
+      };
     case "lift":
       return { tone: "plain", says: `${content.approver.id} lifted the denial` };
     case "revocation":
@@ -113,7 +118,11 @@ const BOUND: Record<DigestName, string> = {
   context: "Agent and session",
 };
 
-function decisionStep({ action, reason_codes, round, policy, mcp }: ContentOf<"mcp_execution">): Step {
+function decisionStep(
+  { action, reason_codes, round, policy, mcp }: ContentOf<"mcp_execution">,
+  approvedJson?: string,
+  triedJson?: string,
+): Step {
   if (action === "ALLOW") {
     if (round) return { tone: "info", says: `Further input was cleared to be sent (round ${round.number})` };
     return { tone: "info", says: mcp.approval_id ? "Approval spent on this call" : `Allowed by rule ${policy.rule}` };
@@ -122,13 +131,17 @@ function decisionStep({ action, reason_codes, round, policy, mcp }: ContentOf<"m
   const { approved_digests: approved, executed_digests: tried } = mcp;
   const differs = (name: DigestName): boolean => approved?.[name] !== tried?.[name];
   const detail = approved && tried && DIGEST_NAMES.some(differs) && (
-    <ul class="digests">
-      {DIGEST_NAMES.map((name) => (
-        <li class={differs(name) ? "bad" : "good"}>
-          <Icon name={differs(name) ? "cross" : "check"} /> {BOUND[name]}: {differs(name) ? "differed" : "as approved"}
-        </li>
-      ))}
-    </ul>
+    <>
+      <ul class="digests">
+        {DIGEST_NAMES.map((name) => (
+          <li class={differs(name) ? "bad" : "good"}>
+            <Icon name={differs(name) ? "cross" : "check"} /> {BOUND[name]}:{" "}
+            {differs(name) ? "differed" : "as approved"}
+          </li>
+        ))}
+      </ul>
+      {approvedJson && triedJson && <Diff before={approvedJson} after={triedJson} />}
+    </>
   );
   return { tone: "bad", says: `Blocked: ${reason_codes.join(", ")}`, detail };
 }

@@ -2,12 +2,13 @@ import { NotFound } from "../../../sdk/errors.ts";
 import { readCertificate } from "../../../sdk/store/certificates.ts";
 import { Arguments, NoArguments } from "../call/arguments.tsx";
 import { Decision } from "../call/decision.tsx";
+import { comparison, twinWarning } from "../call/neighbours.tsx";
 import { readStory, type Story } from "../call/story.ts";
 import { Timeline } from "../call/timeline.tsx";
 import { page, type Page } from "../page.ts";
 import { Json } from "../view/json.tsx";
 import { Facts, Time, ToolName } from "../view/parts.tsx";
-import { StatusBadge } from "../view/status.tsx";
+import { StatusBadge, type Status } from "../view/status.tsx";
 import { Name } from "../view/text.tsx";
 
 export const callPages: readonly Page[] = [
@@ -17,14 +18,14 @@ export const callPages: readonly Page[] = [
     who: "approver",
     async handle({ relay: { authority }, approver, id, live }) {
       const story = await readStory(authority, approver, id);
-      const { call, approval, execution, request } = story;
+      const { call, request } = story;
       const view = (
         <>
           <div id="summary" class="heading" data-live>
             <h1>
               <ToolName server={call.server} tool={call.tool} />
             </h1>
-            <StatusBadge status={execution?.resolution ?? execution?.outcome ?? approval?.status ?? "pending"} />
+            <StatusBadge status={statusOf(story)} />
             <p class="dim">
               Asked by{" "}
               <strong>
@@ -33,6 +34,9 @@ export const callPages: readonly Page[] = [
               , <Time at={"created_at" in call ? call.created_at : call.dispatched_at} as="ago" />
             </p>
           </div>
+          <div id="warnings" class="stack" data-live>
+            {await twinWarning(authority, story)}
+          </div>
           <div class="call">
             <div class="evidence stack">
               {live ? null : request ? (
@@ -40,6 +44,7 @@ export const callPages: readonly Page[] = [
               ) : (
                 <NoArguments why={absence(story)} />
               )}
+              {!live && (await comparison(authority, story))}
             </div>
             <div class="side stack">
               {!live && <Details story={story} />}
@@ -66,6 +71,11 @@ export const callPages: readonly Page[] = [
     },
   }),
 ];
+
+function statusOf({ call, execution }: Story): Status {
+  if ("outcome" in call) return call.resolution ?? call.outcome;
+  return execution?.resolution ?? execution?.outcome ?? (call.replaced_by ? "replaced" : call.status);
+}
 
 function absence({ approval }: Story): string {
   if (!approval) return "A rule allowed this call. The arguments of such a call are not stored: only their digest is.";

@@ -1,11 +1,13 @@
 /** What surrounds every page. */
 import { render } from "preact-render-to-string";
 import { countWaiting, type Waiting } from "../../../sdk/store/read-inbox.ts";
+import { listStops } from "../../../sdk/store/stops.ts";
 import { assetLink } from "../assets.ts";
 import type { Arrival, Page, View } from "../page.ts";
 import type { Session } from "../session.ts";
 import { Csrf, Form } from "./form.tsx";
 import { Icon } from "./icon.tsx";
+import { StopBanner } from "./stop-banner.tsx";
 import { count } from "./words.ts";
 
 export async function renderDocument(
@@ -16,7 +18,11 @@ export async function renderDocument(
 ): Promise<string> {
   const { store } = arrival.relay.authority;
   // The page that says that the database is away must not need it.
-  const waiting = session && status < 500 ? await countWaiting(store.database, session.approver.tenant) : undefined;
+  const tenant = status < 500 ? session?.approver.tenant : undefined;
+  const [waiting, stops] =
+    tenant === undefined
+      ? []
+      : await Promise.all([countWaiting(store.database, tenant), listStops(store.database, tenant)]);
   const tabs = pages.filter(({ tab, who }) => tab && (who !== "admin" || session?.approver.admin));
   const html = (
     <html lang="en">
@@ -39,6 +45,7 @@ export async function renderDocument(
           {session && <Header here={arrival.here} session={session} tabs={tabs} waiting={waiting} />}
           <main id="main" class={session ? undefined : "alone"}>
             <p id="connection" class="notice warn" role="status" hidden />
+            {stops && <StopBanner stops={stops} />}
             {view}
           </main>
           {session && <Shortcuts tabs={tabs} />}

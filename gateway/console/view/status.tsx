@@ -1,13 +1,19 @@
 import type { ApprovalStatus, ExecutionRow } from "../../../sdk/store/rows.ts";
 import { Badge, type Tone } from "./parts.tsx";
 
-export type Status = ApprovalStatus | ExecutionRow["outcome"] | NonNullable<ExecutionRow["resolution"]> | "blocked";
+export type Status =
+  | ApprovalStatus
+  | ExecutionRow["outcome"]
+  | NonNullable<ExecutionRow["resolution"]>
+  | "blocked"
+  | "replaced";
 
 export const STATUSES: Readonly<Record<Status, readonly [label: string, tone: Tone]>> = {
   pending: ["Waiting", "info"],
   approved: ["Approved", "good"],
   consumed: ["Used", "plain"],
   denied: ["Denied", "bad"],
+  replaced: ["Changed", "plain"],
   revoked: ["Revoked", "bad"],
   expired: ["Expired", "plain"],
   blocked: ["Blocked", "bad"],

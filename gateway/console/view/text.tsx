@@ -31,9 +31,15 @@ function Marked({ text, kind }: Piece) {
   }
 }
 
-/** Keeps line breaks and runs of spaces. */
-export function Text({ text }: { text: string }) {
-  return <span class="text">{piecesOf(text).map(Marked)}</span>;
+/** Keeps line breaks and runs of spaces. One line of a longer text may be indented without being marked for it. */
+export function Text({ text, isLine }: { text: string; isLine?: boolean }) {
+  const indent = (isLine && /^[ \t]+(?=\S)/.exec(text)?.[0]) || "";
+  return (
+    <span class="text">
+      {indent}
+      {piecesOf(text.slice(indent.length)).map(Marked)}
+    </span>
+  );
 }
 
 /** For what should be one line: a line break in it is marked. */

@@ -1,0 +1,103 @@
+import { z } from "zod";
+import { liftStop, type StopTarget } from "../../../sdk/authority/stop.ts";
+import { listStops, STOP_SCOPES, type StopRow } from "../../../sdk/store/stops.ts";
+import { searchText } from "../../api/search-text.ts";
+import { stopKnown } from "../../api/stops.ts";
+import { noteField, page, type Page } from "../page.ts";
+import { namesIn } from "../view/filters.tsx";
+import { Form } from "../view/form.tsx";
+import { Icon } from "../view/icon.tsx";
+import { Badge, Heading } from "../view/parts.tsx";
+import { Name } from "../view/text.tsx";
+
+const target = z.object({ scope: z.enum(STOP_SCOPES), name: searchText });
+
+export const stopPages: readonly Page[] = [
+  page({
+    method: "GET",
+    path: "/stops",
+    who: "admin",
+    tab: { label: "Stop", key: "s" },
+    async handle(visit) {
+      const stops = await listStops(visit.relay.authority.store.database, visit.approver.tenant);
+      const configured = namesIn(visit);
+      const namesOf = (scope: "agent" | "server"): string[] => [
+        ...new Set([...configured[scope], ...stops.filter((stop) => stop.scope === scope).map(({ name }) => name)]),
+      ];
+      const view = (
+        <>
+          <Heading title="Stop switch">
+            A stop blocks new calls on every replica at once. It spends no approval, and does not cut off a call that is
+            already running.
+          </Heading>
+          <div id="switches" class="stack" data-live>
+            <ul class="card rows">
+              <Switch scope="all" stops={stops} />
+            </ul>
+            <div class="plots">
+              {(["agent", "server"] as const).map((scope) => (
+                <section class="stack">
+                  <h2>{scope === "agent" ? "Agents" : "Servers"}</h2>
+                  <ul class="card rows">
+                    {namesOf(scope).map((name) => (
+                      <Switch scope={scope} name={name} stops={stops} />
+                    ))}
+                  </ul>
+                </section>
+              ))}
+            </div>
+          </div>
+          <details>
+            <summary>Stop an agent that is not listed</summary>
+            <Form action="stops" class="filters" fields={{ scope: "agent" }}>
+              <input name="name" aria-label="The agent's name" placeholder="Its name, as in the history" required />
+              <button class="danger">Stop it</button>
+            </Form>
+          </details>
+        </>
+      );
+      return { title: "Stop switch", view };
+    },
+  }),
+  page({
+    method: "POST",
+    path: "/stops",
+    who: "admin",
+    form: target.extend({ note: noteField }),
+    async handle({ relay, approver, form: { note, ...wanted } }) {
+      await stopKnown(relay, approver, wanted, note);
+      return { redirect: "stops" };
+    },
+  }),
+  page({
+    method: "POST",
+    path: "/stops/lift",
+    who: "admin",
+    form: target,
+    async handle({ relay, approver, form }) {
+      await liftStop(relay.authority, approver, form);
+      return { redirect: "stops" };
+    },
+  }),
+];
+
+function Switch({ scope, name, stops }: StopTarget & { stops: readonly StopRow[] }) {
+  const isStopped = stops.some((stop) => stop.scope === scope && stop.name === (name ?? ""));
+  const isCovered = isStopped || stops.some((stop) => stop.scope === "all");
+  const what = name === undefined ? "everything" : `${scope} ${name}`;
+  return (
+    <li>
+      <Form action={isStopped ? "stops/lift" : "stops"} class="switch" fields={{ scope, name }}>
+        <strong>{name === undefined ? "Every agent and server" : <Name text={name} />}</strong>
+        <Badge tone={isCovered ? "bad" : "good"}>{isCovered ? "Stopped" : "Running"}</Badge>
+        {isStopped ? (
+          <button aria-label={`Lift the stop on ${what}`}>Lift</button>
+        ) : (
+          <button class="danger" aria-label={`Stop ${what}`}>
+            <Icon name="stop" /> {name === undefined ? "Stop everything" : "Stop"}
+          </button>
+        )}
+      </Form>
+    </li>
+  );
+}
