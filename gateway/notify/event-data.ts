@@ -1,4 +1,5 @@
 /** What an event says. It names the call and holds none of its arguments: a receiver that needs them asks the API. */
+import { sessionLabel } from "../../sdk/authority/ending.ts";
 import { findExecution } from "../../sdk/authority/resolve.ts";
 import { findApproval } from "../../sdk/authority/review.ts";
 import { viewApproval, viewExecution } from "../../sdk/authority/views.ts";
@@ -20,7 +21,8 @@ export async function dataOf(relay: Relay, { event, tenant_id, subject }: Delive
   if (event.startsWith("execution.")) {
     const execution = viewExecution(await findExecution(authority, scope, subject));
     const { principal_id, server, tool, approval_id, outcome, resolution, late_outcome } = execution;
-    const session_id = await readSession(authority.store.database, subject);
+    const sealed = await readSession(authority.store.database, subject);
+    const session_id = authority.keyring.vault.open(sessionLabel(subject), sealed) ?? null;
     const url = consoleLink(settings, `calls/${subject}`);
     return {
       tenant_id,

@@ -7,6 +7,7 @@ import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
 import { header, instant, subject } from "./certify.ts";
 import type { Allowed } from "./decision.ts";
+import { sessionLabel } from "./ending.ts";
 import type { Grant } from "./grant.ts";
 import { recordOutcome } from "./outcome.ts";
 import type { Ruling } from "./ruling.ts";
@@ -47,7 +48,8 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
     started = await authority.store.starts.commit({
       ...execution,
       gateway_id: runBy === "gateway" ? authority.gatewayId : null,
-      session_id: call.caller.sessionId === null ? null : Buffer.from(call.caller.sessionId),
+      session_id:
+        call.caller.sessionId === null ? null : authority.keyring.vault.seal(sessionLabel(id), call.caller.sessionId),
       grant_expires_at: grant?.content.expires_at ?? null,
       not_after: instant(notAfter),
       deadline: instant(runBy === "gateway" ? gatewayDeadline(authority, call) : now + call.server.timeout),

@@ -37,6 +37,10 @@ export function labelOf(what: "result" | "interim", execution: Pick<Execution, "
   return `${what} ${execution.id} ${execution.call_key}`;
 }
 
+export function sessionLabel(executionId: string): string {
+  return `session ${executionId}`;
+}
+
 /** An answer is stored only where some later caller could be owed it. */
 export function sealAnswer(authority: Authority, execution: Execution, answer: ToolAnswer | undefined): Buffer | null {
   const owed = !execution.repeatable || execution.approval_id !== null || execution.idempotency_key !== null;

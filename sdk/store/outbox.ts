@@ -103,7 +103,7 @@ export async function postponeDelivery(database: Database, id: string, milliseco
   await database.query({ name: "postpone_delivery", text }, [id, milliseconds]);
 }
 
-export async function readSession(database: Database, executionId: string): Promise<string | null> {
+export async function readSession(database: Database, executionId: string): Promise<Buffer | null> {
   const text = "select session_id from onceover.executions where id = $1";
-  return (await database.query<{ session_id: Buffer | null }>(text, [executionId]))[0]?.session_id?.toString() ?? null;
+  return (await database.query<{ session_id: Buffer | null }>(text, [executionId]))[0]?.session_id ?? null;
 }
