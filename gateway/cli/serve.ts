@@ -18,7 +18,11 @@ export async function serve(file: string, json: boolean): Promise<void> {
   const welcome = json ? undefined : await welcomeLink(gateway.relay);
 
   const signal = await new Promise<string>((resolve) => {
-    process.once("SIGTERM", resolve).once("SIGINT", resolve);
+    const stop = (name: string): void => {
+      process.off("SIGTERM", stop).off("SIGINT", stop);
+      resolve(name);
+    };
+    process.on("SIGTERM", stop).on("SIGINT", stop);
     log.info({ url: gateway.url, store: settings.database ? "postgres" : "embedded" }, "listening");
     if (json) print(JSON.stringify({ url: gateway.url }));
     else greet(settings.publicUrl ?? gateway.url, settings, welcome);

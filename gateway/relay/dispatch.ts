@@ -57,7 +57,7 @@ async function send(relay: Relay, flight: Flight): Promise<Reply> {
     meta: certified ? { ...peer.meta, "onceover/certificate": certified } : peer.meta,
     headers: catalog.era === "modern" ? paramHeaders(definition, args) : undefined,
     logLevel: peer.logLevel,
-    maySend: () => relay.authority.store.clock.now() <= notAfter && isCurrent(bound.target),
+    maySend: () => !relay.authority.store.clock.mayHavePassed(notAfter) && isCurrent(bound.target),
     signal: abortable ? peer.signal : undefined,
     onLateAnswer: execution.repeatable ? undefined : (answer) => recordLate(relay, flight, answer),
     onProgress: peer.onProgress,

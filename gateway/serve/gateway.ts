@@ -62,7 +62,9 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
   async function stop(): Promise<void> {
     authority.draining = true;
     authority.store.approvals.wakeAll();
-    await within(relay.settings.drain, finishRunning());
+    // An answer that the database has not taken yet exists nowhere else, though its caller may have stopped waiting.
+    const recorded = finishRunning().then(() => Promise.allSettled(authority.recording));
+    await within(relay.settings.drain, recorded);
     // Whatever still runs is cut off here, and has a moment to record and tell that its outcome is unknown.
     await upstreams.close();
     await within(2000, finishRunning());

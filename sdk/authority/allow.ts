@@ -1,7 +1,7 @@
 import { v7 as newId } from "uuid";
 import type { ContentOf } from "../evidence/certificate.ts";
 import type { Signed } from "../keys/keyring.ts";
-import { StatementRefused } from "../store/database.ts";
+import { changedNothing } from "../store/database.ts";
 import type { CallColumns, Execution } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
@@ -26,7 +26,7 @@ export interface Start {
  */
 export async function allow(authority: Authority, call: Call, start: Start): Promise<Allowed | undefined> {
   const { grant, runBy } = start;
-  const now = authority.store.clock.now();
+  const now = await nowUnderLease(authority);
   if (grant && now >= Date.parse(grant.content.expires_at)) return undefined;
   const id = newId();
   const approvalId = grant?.approvalId ?? null;
@@ -58,7 +58,7 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
     });
   } catch (error) {
     // If the commit did land, its record must say that nothing was sent.
-    if (!(error instanceof StatementRefused)) {
+    if (!changedNothing(error)) {
       void recordOutcome(authority, execution, { outcome: "NOT_DISPATCHED" }, { mayAppearUntil: notAfter });
     }
     throw error;
@@ -73,6 +73,13 @@ export function gatewayDeadline(authority: Authority, call: Pick<Call, "server">
   return authority.store.clock.now() + call.server.timeout + authority.lease;
 }
 
+/** The time at which to sign an ALLOW. After a pause or an outage, the lease is renewed first. */
+export async function nowUnderLease({ store: { clock }, heartbeat, lease }: Authority): Promise<number> {
+  // Twice at most: the first may only join a renewal that was sent before the pause.
+  for (let tries = 0; tries < 2 && heartbeat.until - clock.now() < lease / 2; tries++) await heartbeat.renew();
+  return clock.now();
+}
+
 export function signAllow(
   authority: Authority,
   call: CallColumns,
@@ -81,8 +88,8 @@ export function signAllow(
   approvalId: string | null,
   basis: Pick<ContentOf<"mcp_execution">, "policy" | "grant" | "round">,
 ): { signed: Signed<"mcp_execution">; notAfter: number } {
-  // A lease is renewed each quarter of its length, so an ALLOW is stale before others can give its gateway up.
-  const notAfter = now + Math.floor(authority.lease / 2);
+  // Stale before others can give this gateway up, so that no call is sent after someone has been told to look for it.
+  const notAfter = Math.min(now + Math.floor(authority.lease / 2), authority.heartbeat.until);
   const signed = authority.keyring.sign<"mcp_execution">({
     ...header(authority, call.tenant_id, now),
     ...basis,

@@ -3,6 +3,7 @@ import type { Log } from "../logger.ts";
 import type { Policy } from "../policy/policy.ts";
 import type { Person } from "../policy/quorum.ts";
 import type { Rate } from "../policy/rate.ts";
+import type { Heartbeat } from "../store/leases.ts";
 import type { CallColumns } from "../store/rows.ts";
 import type { Store } from "../store/store.ts";
 import type { RefusalBudget } from "./refusal-budget.ts";
@@ -31,6 +32,7 @@ export interface Authority {
   readonly gatewayId: string;
   /** Milliseconds of silence after which this process's running calls are given up. */
   readonly lease: number;
+  readonly heartbeat: Heartbeat;
   rulebook: Rulebook;
   /** For each tenant, the digest of the last policy that this process archived. */
   readonly adopted: Map<string, string>;

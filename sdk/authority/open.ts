@@ -3,7 +3,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { v7 as newId } from "uuid";
 import { openLoggedStore } from "../log/logged-store.ts";
 import type { Log } from "../logger.ts";
-import { endDeadLeases, endLease, renewLease } from "../store/leases.ts";
+import { endDeadLeases, Heartbeat } from "../store/leases.ts";
 import { openDatabase, type Location } from "../store/open-database.ts";
 import type { Authority, Rulebook } from "./authority.ts";
 import { RefusalBudget } from "./refusal-budget.ts";
@@ -28,12 +28,15 @@ export async function openAuthority(options: AuthorityOptions): Promise<Authorit
     const stop = new AbortController();
     setMaxListeners(0, stop.signal);
     let closing: Promise<void> | undefined;
+    const gatewayId = newId();
+    const heartbeat = new Heartbeat(database, gatewayId, lease);
     const authority: Authority = {
       store,
       keyring,
       log,
-      gatewayId: newId(),
+      gatewayId,
       lease,
+      heartbeat,
       rulebook,
       adopted: new Map(),
       refusals: new RefusalBudget(log),
@@ -45,7 +48,7 @@ export async function openAuthority(options: AuthorityOptions): Promise<Authorit
 
     await store.clock.synchronize();
     await endDeadLeases(database);
-    await renewLease(database, authority.gatewayId, lease);
+    await heartbeat.renew();
     await giveUpAbandoned(authority);
     const upkeep = keepUp(authority);
 
@@ -53,7 +56,7 @@ export async function openAuthority(options: AuthorityOptions): Promise<Authorit
       await Promise.race([Promise.allSettled(authority.recording), sleep(LAST_CHANCE, undefined, { ref: false })]);
       stop.abort();
       await upkeep;
-      await endLease(database, authority.gatewayId).catch(() => {});
+      await heartbeat.end().catch(() => {});
       await store.close();
     }
     return authority;

@@ -7,7 +7,7 @@ import { saveInterim, startRound } from "../store/continue-execution.ts";
 import type { ExecutionRecord } from "../store/read-executions.ts";
 import type { Execution } from "../store/rows.ts";
 import { readStop } from "../store/stops.ts";
-import { gatewayDeadline, signAllow } from "./allow.ts";
+import { gatewayDeadline, nowUnderLease, signAllow } from "./allow.ts";
 import type { Authority } from "./authority.ts";
 import { block } from "./block.ts";
 import type { Call } from "./call.ts";
@@ -72,7 +72,7 @@ export async function allowRound(
   try {
     const inputs = readJson(round.inputsJson, authority.rulebook.nesting);
     const basis = { policy, round: { number, inputs_digest: digestOf({ kind: "inputs", inputs }, sha256) } };
-    const now = authority.store.clock.now();
+    const now = await nowUnderLease(authority);
     const { signed, notAfter } = signAllow(authority, execution, now, execution.id, execution.approval_id, basis);
     const deadline = new Date(gatewayDeadline(authority, call));
     const row = { ...signed, id: execution.id, round: number, gatewayId: authority.gatewayId, deadline };

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../errors.ts";
 import { expireApprovals } from "../store/close-approval.ts";
-import { readAbandoned, renewLease } from "../store/leases.ts";
+import { readAbandoned } from "../store/leases.ts";
 import { purge } from "../store/purge.ts";
 import type { Authority } from "./authority.ts";
 import { giveUp } from "./outcome.ts";
@@ -11,14 +11,14 @@ const PURGE_EVERY = 60_000;
 
 /** Records OUTCOME_UNKNOWN for each execution that is overdue or whose gateway is dead. */
 export async function giveUpAbandoned(authority: Authority): Promise<void> {
-  const abandoned = await readAbandoned(authority.store.database, authority.gatewayId);
+  const { store, gatewayId, heartbeat } = authority;
+  const abandoned = await readAbandoned(store.database, gatewayId, heartbeat.isSteady(store.clock.now()));
   await Promise.all(abandoned.map((execution) => giveUp(authority, execution)));
 }
 
 /** The chores that time brings. Every replica does them all; each is safe to race. Resolves once the authority closes. */
 export async function keepUp(authority: Authority): Promise<void> {
   const { store, lease, log } = authority;
-  let failedAt = -Infinity;
   let failing = false;
 
   async function repeat(interval: () => number, chore: () => Promise<void>): Promise<void> {
@@ -30,7 +30,6 @@ export async function keepUp(authority: Authority): Promise<void> {
       } catch (error) {
         if (!failing) log.warn({ cause: messageOf(error) }, "the database is unavailable; calls are blocked");
         failing = true;
-        failedAt = performance.now();
       }
     }
   }
@@ -39,15 +38,14 @@ export async function keepUp(authority: Authority): Promise<void> {
   await Promise.all([
     repeat(
       () => (failing ? Math.min(TICK, lease / 4) : lease / 4),
-      () => renewLease(store.database, authority.gatewayId, lease),
+      () => authority.heartbeat.renew(),
     ),
     repeat(
       () => TICK,
       async () => {
         await store.clock.synchronize();
         await expireApprovals(store.database);
-        // No gateway could renew its lease during an outage, so the others get time to before they are judged.
-        if (performance.now() - failedAt > lease / 2) await giveUpAbandoned(authority);
+        await giveUpAbandoned(authority);
       },
     ),
     repeat(

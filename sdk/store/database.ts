@@ -10,6 +10,14 @@ export interface Statement {
 /** The database answered with an error, so this statement is known to have changed nothing. */
 export class StatementRefused extends StoreUnavailable {}
 
+/** No connection could be had, so the statement was never sent. */
+class NotConnected extends StoreUnavailable {}
+
+/** After any other failure, the statement may have been committed. */
+export function changedNothing(error: unknown): boolean {
+  return error instanceof StatementRefused || error instanceof NotConnected;
+}
+
 /** Runs SQL on one connection. Text without values may hold several statements. */
 export type Query = <Row>(statement: Statement | string, values?: readonly unknown[]) => Promise<Row[]>;
 
@@ -67,7 +75,7 @@ export class Database {
 
   async #borrow<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
     const client = await this.#pool.connect().catch((error: unknown) => {
-      throw new StoreUnavailable(`cannot connect to the database: ${messageOf(error)}`, { cause: error });
+      throw new NotConnected(`cannot connect to the database: ${messageOf(error)}`, { cause: error });
     });
     let broken: StoreUnavailable | undefined;
     const query: Query = async <Row>(statement: Statement | string, values?: readonly unknown[]) => {

@@ -6,15 +6,52 @@ const renew = {
   name: "renew_lease",
   text: `
     insert into onceover.gateways (id, lease_until) values ($1, clock_timestamp() + $2 * interval '1 millisecond')
-    on conflict (id) do update set lease_until = excluded.lease_until`,
+    on conflict (id) do update set lease_until = excluded.lease_until
+    returning lease_until`,
 };
 
-export async function renewLease(database: Database, gatewayId: string, lease: number): Promise<void> {
-  await database.query(renew, [gatewayId, lease]);
-}
+/** This process's own lease, which it should renew each quarter of its length. */
+export class Heartbeat {
+  readonly #database: Database;
+  readonly #gatewayId: string;
+  readonly #lease: number;
+  #until = -Infinity;
+  #steadySince = Infinity;
+  #renewal: Promise<void> | undefined;
 
-export async function endLease(database: Database, gatewayId: string): Promise<void> {
-  await database.query("delete from onceover.gateways where id = $1", [gatewayId]);
+  constructor(database: Database, gatewayId: string, lease: number) {
+    this.#database = database;
+    this.#gatewayId = gatewayId;
+    this.#lease = lease;
+  }
+
+  /** By the database's clock: until then, nobody takes this process for dead. */
+  get until(): number {
+    return this.#until;
+  }
+
+  /**
+   * Whether this process has had the database, with no long gap, for the last half of a lease. Only then does another's
+   * silence mean anything: while the database is down or stalled, nobody can renew.
+   */
+  isSteady(now: number): boolean {
+    return now - this.#steadySince > this.#lease / 2 && this.#until - now > this.#lease / 2;
+  }
+
+  renew(): Promise<void> {
+    return (this.#renewal ??= this.#renew().finally(() => (this.#renewal = undefined)));
+  }
+
+  async #renew(): Promise<void> {
+    const [row] = await this.#database.query<{ lease_until: Date }>(renew, [this.#gatewayId, this.#lease]);
+    const until = (row as { lease_until: Date }).lease_until.getTime();
+    if (until - this.#until > this.#lease / 2) this.#steadySince = until - this.#lease;
+    this.#until = until;
+  }
+
+  async end(): Promise<void> {
+    await this.#database.query("delete from onceover.gateways where id = $1", [this.#gatewayId]);
+  }
 }
 
 /** Forgets gateways that are long dead. Whoever opens an exclusive store knows that all the others are. */
@@ -31,11 +68,11 @@ const abandoned = {
     where outcome = 'DISPATCHED' and (
       deadline < clock_timestamp()
       or (gateway_id <> $1 and not exists (
-        select from onceover.gateways g where g.id = e.gateway_id and g.lease_until > clock_timestamp())))
+        select from onceover.gateways g where g.id = e.gateway_id and (g.lease_until > clock_timestamp() or not $2))))
     limit 500`,
 };
 
-/** Running executions that are overdue, or whose gateway has gone silent. */
-export function readAbandoned(database: Database, gatewayId: string): Promise<ExecutionRow[]> {
-  return database.query(abandoned, [gatewayId]);
+/** Running executions that are overdue, or whose gateway has left or, with `judgeSilence`, let its lease run out. */
+export function readAbandoned(database: Database, gatewayId: string, judgeSilence: boolean): Promise<ExecutionRow[]> {
+  return database.query(abandoned, [gatewayId, judgeSilence]);
 }

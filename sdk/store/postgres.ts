@@ -13,6 +13,8 @@ export function postgresEndpoint(url: string): Endpoint {
       application_name: "onceover",
       max: 10,
       keepAlive: true,
+      // The system's default is two hours, and a migration or a listener has no other bound on a dead connection.
+      keepAliveInitialDelayMillis: STATEMENT_TIMEOUT,
       connectionTimeoutMillis: 5000,
       statement_timeout: STATEMENT_TIMEOUT,
       idle_in_transaction_session_timeout: STATEMENT_TIMEOUT,
