@@ -1,0 +1,57 @@
+/** What a bundle says, indexed for the checker. */
+import { createHash } from "node:crypto";
+import canonicalize from "canonicalize";
+
+const sha256 = (prefix, ...parts) =>
+  parts.reduce((hash, part) => hash.update(part), createHash("sha256").update(Buffer.of(prefix))).digest("base64");
+const parentOf = (left, right) => sha256(1, Buffer.from(left, "base64"), Buffer.from(right, "base64"));
+
+export class Ledger {
+  hashes = new Set();
+  /** By approval id. */
+  grants = new Map();
+  revoked = new Set();
+  /** By execution id, and the same by the hash of the ALLOW. */
+  executions = new Map();
+  allows = new Map();
+  /** The roots of the log's complete subtrees, by height. */
+  #levels = [[]];
+
+  add(certificate) {
+    const { content, content_hash: hash } = certificate;
+    const { kind, event, mcp } = content;
+    this.hashes.add(hash);
+    this.#grow(0, sha256(0, canonicalize(certificate)));
+    if (event === "revocation") this.revoked.add(mcp.approval_id);
+    if (event === "grant") {
+      const call = { server: mcp.server, intent: mcp.approved_digests.intent };
+      this.grants.set(mcp.approval_id, { ...call, approvers: content.approvers, executions: [] });
+    }
+    if (content.action === "ALLOW") {
+      const call = { server: mcp.server, intent: mcp.executed_digests.intent };
+      const execution = { ...call, approval: mcp.approval_id, receipts: [] };
+      this.executions.set(mcp.execution_id, execution);
+      this.allows.set(hash, execution);
+      this.grants.get(mcp.approval_id)?.executions.push(execution);
+    }
+    const execution = this.executions.get(mcp?.execution_id);
+    if (execution && kind === "mcp_outcome") execution.outcome = content.outcome;
+    if (execution && kind === "mcp_resolution") {
+      execution.resolution ??= content.resolution;
+      execution.resolvedBy ??= content.reported_by;
+      execution.late ??= content.late?.outcome;
+    }
+  }
+
+  #grow(height, hash) {
+    const level = (this.#levels[height] ??= []);
+    if (level.push(hash) % 2 === 0) this.#grow(height + 1, parentOf(level.at(-2), hash));
+  }
+
+  /** The RFC 6962 root of the first `size` certificates, in base64. */
+  rootAt(size) {
+    if (size > this.#levels[0].length) return undefined;
+    const peaks = this.#levels.flatMap((level, height) => ((size >> height) & 1 ? [level[(size >> height) - 1]] : []));
+    return size === 0 ? createHash("sha256").digest("base64") : peaks.reduce((right, left) => parentOf(left, right));
+  }
+}

@@ -1,0 +1,47 @@
+/** What is deployed. The times are short, so that a fault of a few seconds outlasts a lease or a timeout. */
+import { addressOf } from "./network.js";
+
+export const LEASE_MS = 5000;
+export const TIMEOUT_MS = 4000;
+export const GATEWAY_PORT = 7411;
+export const TOOL = "pay";
+
+export const SERVERS = {
+  bank: { era: "legacy", port: 8001, approvers: ["dana"] },
+  vault: { era: "modern", port: 8002, approvers: ["dana", "eli"] },
+};
+
+export const AGENTS = Array.from({ length: 16 }, (_, index) => `agent${index + 1}`);
+export const tokenOf = (name) => `token-of-${name}-`.padEnd(40, "0");
+
+const withTokens = (names) => Object.fromEntries(names.map((name) => [name, { token: tokenOf(name) }]));
+
+export function configOf(gateway, database) {
+  const servers = Object.entries(SERVERS);
+  const entryOf = ({ port }) => ({
+    url: `http://${addressOf("upstream")}:${port}/mcp`,
+    trust: "first-use",
+    timeout: `${TIMEOUT_MS / 1000}s`,
+    // The upstream's record then says under which ALLOW each call came. It does not check or refuse anything.
+    attachCertificate: true,
+  });
+  return {
+    listen: `${addressOf(gateway)}:${GATEWAY_PORT}`,
+    database,
+    dataDir: gateway,
+    keyDir: "keys",
+    hold: "0s",
+    logLevel: "warn",
+    lease: `${LEASE_MS / 1000}s`,
+    agents: { ...withTokens(AGENTS), waiter: { token: tokenOf("waiter"), hold: "2s" } },
+    approvers: withTokens(["dana", "eli"]),
+    mcpServers: Object.fromEntries(servers.map(([name, server]) => [name, entryOf(server)])),
+    rules: servers.map(([name, { approvers }]) => ({
+      name,
+      tools: [`${name}/${TOOL}`],
+      action: "approve",
+      quorum: approvers.length,
+      ttl: "60s",
+    })),
+  };
+}

@@ -1,0 +1,77 @@
+/**
+ * upstream.js RECORD ADDRESS SEED: the recording upstream, as `bank` (2025-11-25) and `vault` (2026-07-28). Each call
+ * is in the record before anything else is done with it. Its parent asks it things over IPC.
+ */
+import { once } from "node:events";
+import { openSync, writeSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
+import { createHttpServer } from "../fixtures/recorder/http.js";
+import { RecordingServer, response } from "../fixtures/recorder/server.js";
+import { randomOf } from "./random.js";
+import { SERVERS, TIMEOUT_MS, TOOL } from "./setup.js";
+
+const [recordFile, address, seed] = process.argv.slice(2);
+const record = openSync(recordFile, "w");
+const random = randomOf(seed, "upstream");
+const executions = new Set();
+let receipts = 0;
+
+/** Ways to lose the answer to a call that has run. */
+const SPOILERS = [
+  (channel) => channel.cut(),
+  async (channel) => {
+    channel.notify('{"jsonrpc":"2.0","method":"notifications/message","params":{"level":"debug","data":"working"}}');
+    await sleep(20);
+    channel.cut();
+  },
+  (channel) => channel.bare(502),
+  (channel, text) => channel.answer(text.slice(0, text.length / 2)),
+  (channel, text) => sleep(TIMEOUT_MS + 500).then(() => channel.answer(text)),
+];
+let spoilers = [];
+
+class Upstream extends RecordingServer {
+  constructor(name, era) {
+    super({ era, tools: [{ name: TOOL, inputSchema: { type: "object" } }] }, () => {});
+    this.name = name;
+  }
+
+  record(text, headers) {
+    const message = super.record(text, headers);
+    if (!text.includes("tools/call")) return message;
+    const { name: tool, arguments: args, _meta } = message?.params ?? {};
+    const certificate = _meta?.["onceover/certificate"];
+    const execution = certificate?.content.mcp.execution_id;
+    const receipt = ++receipts;
+    const entry = { receipt, server: this.name, tool, args, allow: certificate?.content_hash };
+    writeSync(record, `${JSON.stringify(entry)}\n`);
+    executions.add(execution);
+    return message && { ...message, receipt };
+  }
+
+  async answer(request, channel) {
+    if (request.method !== "tools/call") return super.answer(request, channel);
+    const result = { content: [{ type: "text", text: `receipt ${request.receipt}` }], isError: random.chance(0.02) };
+    const text = response(request.id, "result", { ...(this.isModern && { resultType: "complete" }), ...result });
+    const spoil = spoilers.shift();
+    if (spoil) return spoil(channel, text);
+    // Some calls take long, so that a fault always finds a few running.
+    await sleep(random.chance(0.05) ? random.between(200, 1500) : random.between(0, 20));
+    return channel.answer(text);
+  }
+}
+
+for (const [name, { era, port }] of Object.entries(SERVERS)) {
+  const { httpServer } = createHttpServer(new Upstream(name, era), { transport: "http", answer: "json" });
+  await once(httpServer.listen(port, address), "listening");
+}
+
+const QUESTIONS = {
+  ran: (execution) => executions.has(execution),
+  /** Spoils the next answers, one in each way. */
+  spoil: () => void (spoilers = [...SPOILERS]),
+  /** Gives how many were spoiled. */
+  spare: () => SPOILERS.length - spoilers.splice(0).length,
+};
+process.on("message", ({ id, question, about }) => process.send({ id, answer: QUESTIONS[question](about) }));
+process.send({ ready: true });
