@@ -11,7 +11,7 @@ const MUTANTS = {
   "the single-use guard removed": {
     kinds: ["clock_skew"],
     edits: [
-      ["dist/sdk/store/start-execution.js", "set status = 'consumed', version", "set version"],
+      ["dist/sdk/store/start-execution.js", "set status = 'consumed'", "set status = 'approved'"],
       ["migrations/001_authority.sql", "unique index executions_one_per_approval", "index executions_one_per_approval"],
     ],
   },
