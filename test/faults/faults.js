@@ -100,7 +100,7 @@ export async function injectFaults({ seed, kinds, counts, journal, isOver, isDue
   for (let number = 1; !isOver() && !failure; number++) {
     // A kind that has not happened yet is dealt first, so that a short run sees them all.
     if (deck.length === 0) {
-      const missing = kinds.filter((kind) => counts[kind] === 0 && ![...active.values()].includes(kind));
+      const missing = kinds.filter((kind) => counts[kind] === 0);
       deck = random.shuffled(missing.length > 0 ? missing : weighted);
     }
     const kind = deck.pop();
