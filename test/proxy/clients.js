@@ -14,10 +14,12 @@ const REQUESTS = {
   roots: ["roots/list", v1.ListRootsRequestSchema],
 };
 
-export const bridgeTo = (url, token, ...flags) => ({
+const bridgeTo = (url, token) => ({
   command: process.execPath,
-  args: [binPath("onceover"), "connect", url, ...flags],
+  args: [binPath("onceover"), "connect", url],
   env: { ONCEOVER_TOKEN: token },
+  // The SDK's own limit on a line is 10 MB.
+  maxBufferSize: 32 * 1024 * 1024,
 });
 
 /**

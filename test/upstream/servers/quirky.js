@@ -39,6 +39,7 @@ const TOOLS = {
 
 function list({ cursor = "0" } = {}) {
   const tools = [{ name: `tool_${cursor}`, inputSchema: { type: "object" } }];
+  if (habit === "noisy") tools.push(...["big", "flood"].map((name) => ({ name, inputSchema: { type: "object" } })));
   if (habit === "circular") return { tools, nextCursor: "1" };
   return { tools, nextCursor: habit === "endless" ? String(Number(cursor) + 1) : undefined };
 }
