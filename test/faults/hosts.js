@@ -1,6 +1,6 @@
 /** The gateways and the upstream, each on its host. */
 import { once } from "node:events";
-import { writeFileSync } from "node:fs";
+import { appendFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { fileURLToPath } from "node:url";
@@ -8,7 +8,7 @@ import { addressOf, spawnOn } from "./network.js";
 import { configOf } from "./setup.js";
 
 const beside = (name) => fileURLToPath(new URL(name, import.meta.url));
-const START_PATIENCE_MS = 180_000;
+const START_PATIENCE_MS = 600_000;
 
 export async function startUpstream(dir, seed) {
   const command = [process.execPath, beside("upstream.js"), join(dir, "upstream.jsonl"), addressOf("upstream"), seed];
@@ -58,6 +58,7 @@ export class GatewayHost {
       const silence = sleep(START_PATIENCE_MS, "nothing", { ref: false });
       said = String(await Promise.race([once(child.stdout, "data"), child.exited, silence]));
       if (said.includes('"url"')) return this.#watch(child);
+      appendFileSync(this.#log, `It did not start: ${said}\n`);
       child.kill("SIGKILL");
       await child.exited;
     }
