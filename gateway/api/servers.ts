@@ -1,8 +1,10 @@
 import { z } from "zod";
+import type { ServerSettings } from "../config/settings.ts";
+import { plain } from "./call-body.ts";
+import { pinRoutes, reviewView, viewReview, type ReviewView } from "./pins.ts";
 import { pageOf, route, type Route } from "./route.ts";
 
-const serverView = z.object({
-  name: z.string(),
+const serverView = reviewView.extend({
   type: z.string(),
   identity: z.string(),
   state: z.enum(["connecting", "ready", "down", "external"]).describe("As the replica that answers sees it."),
@@ -13,17 +15,29 @@ const serverView = z.object({
   retry_at: z.iso.datetime().nullable(),
 });
 
+const NOT_PINNED = { status: "external", digest: null, pinned_digest: null } as const;
+
 export const serverRoutes: readonly Route[] = [
+  ...pinRoutes,
   route({
     method: "GET",
     path: "/servers",
     who: "admin",
-    summary: "List the tenant's servers, and how each is doing.",
+    summary:
+      "List the tenant's servers, how each is doing, and what has changed since its pin. Each is asked for its lists again.",
     answers: pageOf(serverView),
-    handle({ relay, caller: { tenant } }) {
-      const statuses = new Map(relay.upstreams.status(tenant).map((status) => [status.name, status]));
+    async handle({ relay, caller: { tenant } }) {
       const servers = [...relay.settings.servers.values()].filter(({ tenants }) => tenants.includes(tenant));
-      const items = servers.map(({ name, type, identity }): z.infer<typeof serverView> => {
+      const reviewed = await Promise.all(
+        servers.map(async (server): Promise<[ServerSettings, ReviewView]> => {
+          if (server.type === "external") return [server, { name: server.name, ...NOT_PINNED, changes: [] }];
+          const watch = relay.trust.of(server, tenant);
+          await watch.survey();
+          return [server, viewReview(watch)];
+        }),
+      );
+      const statuses = new Map(relay.upstreams.status(tenant).map((status) => [status.name, status]));
+      const items = reviewed.map(([{ name, type, identity }, review]): z.infer<typeof serverView> => {
         const {
           state = "external",
           protocolVersion,
@@ -34,7 +48,7 @@ export const serverRoutes: readonly Route[] = [
         } = statuses.get(name) ?? {};
         const health = { error: error ?? null, retry_at: retryAt?.toISOString() ?? null };
         return {
-          name,
+          ...review,
           type,
           identity,
           state,
@@ -44,7 +58,7 @@ export const serverRoutes: readonly Route[] = [
           ...health,
         };
       });
-      return { items, next: null };
+      return plain({ items, next: null });
     },
   }),
   route({

@@ -33,6 +33,7 @@ export function loadSettings(file: string, env: Environment = process.env, funct
   const problems: Problem[] = [];
   const settings = settingsOf(
     expansion.expand(document.value) as Record<string, unknown>,
+    document.value.mcpServers,
     resolve(file),
     functions,
     problems,
@@ -79,6 +80,7 @@ function environmentOf(document: Document, env: Environment): Environment {
 
 function settingsOf(
   config: Record<string, unknown>,
+  written: unknown,
   file: string,
   functions: ExtraFunctions,
   problems: Problem[],
@@ -95,7 +97,13 @@ function settingsOf(
   const everyone = [...agents.values(), ...approvers.values()];
   const complete = everyone.length === entries.agents.length + entries.approvers.length;
   const tenants = everyone.length === 0 ? ["default"] : [...new Set(everyone.map(({ tenant }) => tenant))];
-  const servers = readServers(entries.servers, { folder, tenants: complete ? tenants : undefined, problems });
+  const servers = readServers(entries.servers, {
+    folder,
+    tenants: complete ? tenants : undefined,
+    problems,
+    written,
+    strictExport: top?.strictExport,
+  });
 
   const receivers = readReceivers(entriesOf(config, "notify", problems), { tenants, approvers }, problems);
   const policy = policyOf(config, functions, problems);
@@ -124,6 +132,7 @@ function settingsOf(
     lease,
     drain,
     retention,
+    relist: top.relist,
     resumeTool,
     logLevel,
     limits,

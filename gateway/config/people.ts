@@ -46,6 +46,7 @@ export function readPeople(
       tokenSha256: hashOf(parsed, path),
       hold: parsed.hold ?? defaultHold,
       rateLimit: parsed.rateLimit,
+      grants: parsed.grants,
     });
   }
 

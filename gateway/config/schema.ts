@@ -4,6 +4,7 @@ import { DEFAULT_NESTING } from "../../sdk/binding/json.ts";
 import { durationBetween } from "../../sdk/policy/duration.ts";
 import { sqlLimits } from "./sql-schema.ts";
 import { DEFAULT_REFUSALS, rate } from "../../sdk/policy/rate.ts";
+import { effects } from "./trust-schema.ts";
 import { address, count, httpUrl, label, path, size } from "./values.ts";
 
 const hold = durationBetween("0s", "24h");
@@ -27,6 +28,7 @@ export const agent = z.strictObject({
   ...credential,
   hold: hold.optional().describe("How long this agent's calls wait for a person. Default: the top-level hold."),
   rateLimit: rate.optional().describe("How many tool calls this agent may make. Default: any number."),
+  grants: effects.default([]).describe("The effects that this agent's tools may have."),
 });
 
 export const approver = z.strictObject({
@@ -76,6 +78,13 @@ export const topLevel = z.strictObject({
   retention: durationBetween("0s", "3650d")
     .prefault("30d")
     .describe("How long arguments and results are kept once their approval or execution has ended."),
+  relist: durationBetween("1s", "24h")
+    .prefault("1m")
+    .describe("How often each server is asked for its lists, to find a change that it did not announce."),
+  strictExport: z
+    .boolean()
+    .default(false)
+    .describe("Whether a tool that is neither read-only nor has declared effects is withheld."),
   resumeTool: z.boolean().default(true).describe("Whether agents are offered the onceover__resume tool."),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("How much is logged."),
   limits: limits.prefault({}).describe("Past a limit, the refusal is immediate."),

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { durationBetween } from "../../sdk/policy/duration.ts";
 import { namesDatabases, sqlKeys } from "./sql-schema.ts";
 import { rate } from "../../sdk/policy/rate.ts";
+import { trust, trustKeys } from "./trust-schema.ts";
 import { httpUrl, label, path, scalar } from "./values.ts";
 
 export const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "sse"] as const;
@@ -26,16 +27,9 @@ const anyServer = {
   tenants: z.array(label).min(1).optional().describe("The tenants that it serves. Required once there are several."),
 };
 
-const NO_TRUST =
-  'is missing: add "trust: first-use" to accept the tools as the server lists them. The default, review, is not enforced by this version';
-
-const trust = z
-  .enum(["first-use"], { error: ({ input }) => (input === undefined ? NO_TRUST : undefined) })
-  .describe("first-use accepts the server's tools as it lists them.");
-
 const relayed = {
   ...anyServer,
-  trust,
+  ...trustKeys,
   isolation: z
     .enum(["auto", "tenant", "agent", "session"])
     .default("auto")
@@ -128,12 +122,13 @@ export const sqlServer = z
     type: z.literal("sql").describe("The gateway's own read-only SQL tools, for SQLite and PostgreSQL."),
     ...sqlKeys,
     ...anyServer,
-    trust: z.literal("first-use").optional().describe("Not needed: the tools are the gateway's own."),
+    ...trustKeys,
+    trust: trust.describe("Left out, these tools need no review: they are the gateway's own."),
   })
   .refine(namesDatabases, "needs a root or databases");
 
 export const externalServer = z.strictObject({
   type: z.literal("external").describe("The caller runs the tool itself, through the SDK."),
   ...anyServer,
-  trust: trust.optional(),
+  trust: z.literal("first-use").optional().describe("Not needed: the gateway lists none of its tools."),
 });

@@ -5,9 +5,10 @@ import { isRecord } from "./document.ts";
 import { externalServer, HTTP_TYPES, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
 import type { ServerSettings } from "./settings.ts";
 import { sqlSettingsOf } from "./sql-schema.ts";
+import { trustSettingsOf, type TrustDefaults } from "./trust-schema.ts";
 
 /** What a server's entry is read against. */
-export interface Surroundings {
+export interface Surroundings extends TrustDefaults {
   readonly folder: string;
   /** Undefined while an agent or approver is unreadable, and the tenants are therefore not all known. */
   readonly tenants: readonly string[] | undefined;
@@ -49,6 +50,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
   });
   const relayed = (server: z.output<typeof stdioServer | typeof httpServer>) => ({
     ...common(server),
+    ...trustSettingsOf(name, server, around),
     isolation: server.isolation,
     forwardRoots: server.forwardRoots ?? (server.isolation === "agent" || server.isolation === "session"),
     attachCertificate: server.attachCertificate,
@@ -61,7 +63,9 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
   if (type === "sql") {
     const server = parseAt(sqlServer, entry, path, problems);
     const fixed = { isolation: "tenant", forwardRoots: false, attachCertificate: false } as const;
-    return server && { type, ...common(server), ...fixed, ...sqlSettingsOf(server, folder), writtenRoot: server.root };
+    if (!server) return undefined;
+    const own = { ...sqlSettingsOf(server, folder), writtenRoot: server.root };
+    return { type, ...common(server), ...fixed, ...trustSettingsOf(name, server, around), ...own };
   }
   if (type === "stdio") {
     const server = parseAt(stdioServer, entry, path, problems);

@@ -1,8 +1,10 @@
 /** A config file once it is read and checked: defaults filled in, paths absolute, durations in milliseconds. */
+import type { Effect } from "../../sdk/export/decide.ts";
 import type { Policy } from "../../sdk/policy/policy.ts";
 import type { Rate } from "../../sdk/policy/rate.ts";
 import type { ReceiverSettings } from "./receivers.ts";
 import type { SqlLimits, SqlSettings } from "./sql-schema.ts";
+import type { TrustSettings } from "./trust-schema.ts";
 
 export interface Settings {
   /** The config file that these came from. */
@@ -19,6 +21,8 @@ export interface Settings {
   /** How long a stopping gateway waits for the calls that are running. */
   readonly drain: number;
   readonly retention: number;
+  /** How often each server is asked for its lists, to find a change that it did not announce. */
+  readonly relist: number;
   readonly resumeTool: boolean;
   readonly logLevel: "debug" | "info" | "warn" | "error" | "silent";
   readonly limits: Limits;
@@ -55,6 +59,7 @@ export interface AgentSettings {
   /** The agent's own `hold`, or else the config's. */
   readonly hold: number;
   readonly rateLimit: Rate | undefined;
+  readonly grants: readonly Effect[];
 }
 
 export interface ApproverSettings {
@@ -74,7 +79,7 @@ interface AnyServer {
   readonly tenants: readonly string[];
 }
 
-interface RelayedServer extends AnyServer {
+interface RelayedServer extends AnyServer, TrustSettings {
   /** Who shares one child process or upstream session. `auto` is the default: see docs/protocol.md. */
   readonly isolation: "auto" | "tenant" | "agent" | "session";
   /** Whether the server is told a client's roots. On by default only under `isolation: agent` or `session`. */

@@ -4,8 +4,10 @@ import type { UpstreamSettings } from "../config/settings.ts";
 import { gatherInputs, MAX_ROUNDS, needsInput, type Inputs } from "../relay/inputs.ts";
 import { clientOf, rootsFor, type Peer } from "../relay/peer.ts";
 import { shapeResult, withMeta } from "../relay/shape.ts";
+import { SERVER_WITHHELD } from "../trust/admit.ts";
 import type { Answer, Exchange } from "../upstream/exchange.ts";
 import { ERROR, type Era } from "../upstream/wire.ts";
+import { isTrusted, withheld } from "./pinned.ts";
 import { inputRequired, type RequestState } from "./request-state.ts";
 import type { McpRequest } from "./request.ts";
 import { answerOf, OWN_ERROR, resultOf, RpcError } from "./rpc.ts";
@@ -26,6 +28,7 @@ export async function forward(
   const connection = upstreams.connection(server, clientOf(peer, roots));
   const readiness = await connection.ready();
   if (!readiness.ok) return answerOf({ kind: "not_sent", cause: readiness.cause });
+  if (!(await isTrusted(request, connection))) throw withheld(SERVER_WITHHELD);
   const { era } = readiness.catalog;
   const { meta, logLevel, signal, onProgress, onNotification, ask: onRequest } = peer;
   const exchange = { method: request.method, meta, logLevel, signal, onProgress, onNotification, onRequest };

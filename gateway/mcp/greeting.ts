@@ -6,6 +6,7 @@ import type { Answer } from "../upstream/exchange.ts";
 import { CLIENT_INFO, LATEST_LEGACY_VERSION, LEGACY_VERSIONS, META } from "../upstream/wire.ts";
 import { serversOf } from "./endpoint.ts";
 import { VERSIONS } from "./modern.ts";
+import { pinnedGreeting } from "./pinned.ts";
 import type { McpRequest } from "./request.ts";
 import { resultOf, textParam } from "./rpc.ts";
 
@@ -15,7 +16,7 @@ export const UNCACHED = { resultType: "complete", ttlMs: 0, cacheScope: "private
 
 const LEGACY_TASKS = { list: {}, cancel: {}, requests: { tools: { call: {} } } };
 
-/** For `/mcp`, whose servers can change under a client, and for a server that has not answered yet. */
+/** For `/mcp`, whose servers can change under a client, and for a server that is withheld or has not answered yet. */
 const EVERYTHING = RawJson.of({
   tools: { listChanged: true },
   prompts: { listChanged: true },
@@ -59,12 +60,12 @@ interface Greeting {
 async function greetingOf(request: McpRequest): Promise<Greeting> {
   const { relay, agent, only } = request;
   const client = clientOf({ agent, session: undefined, capabilities: EMPTY_OBJECT });
-  const catalogs = new Map<string, Catalog | undefined>();
-  for (const server of serversOf(request)) {
+  const greetings = serversOf(request).map(async (server): Promise<[string, Catalog | undefined]> => {
     const connection = relay.upstreams.connection(server, client);
     if (only !== undefined && !connection.catalog) await connection.ready();
-    catalogs.set(server.name, connection.catalog);
-  }
+    return [server.name, await pinnedGreeting(request, connection)];
+  });
+  const catalogs = new Map(await Promise.all(greetings));
   const own = only === undefined ? undefined : catalogs.get(only);
   if (own) return { ...own, serverInfo: own.serverInfo ?? CLIENT_INFO };
   const parts = [...catalogs].flatMap(([name, catalog]) =>

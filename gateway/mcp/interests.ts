@@ -4,6 +4,7 @@ import type { Listener } from "../upstream/exchange.ts";
 import type { Listening } from "../upstream/listening.ts";
 import { LIST_CHANGED } from "../upstream/wire.ts";
 import { serversOf, type Endpoint } from "./endpoint.ts";
+import { whileTrusted } from "./pinned.ts";
 import { isListed } from "./visibility.ts";
 
 type Hearer = Pick<Peer, "agent" | "session" | "capabilities" | "roots" | "logLevel">;
@@ -42,13 +43,14 @@ export class Interests {
     const roots = await rootsFor(server, hearer);
     const before = this.#listenings.get(server.name);
     if (before && before.client.roots?.text === roots?.text) return before;
+    const listener = whileTrusted(this.#endpoint, server.name, this.#listener);
     const listening = this.#endpoint.relay.upstreams.listen(server.name, clientOf(hearer, roots), {
-      ...this.#listener,
+      ...listener,
       onNotification: (method, params) => {
         // The rules may have changed since the client subscribed.
         const uri = method === "notifications/resources/updated" ? params?.get("uri")?.asString() : undefined;
         if (uri === undefined || isListed(this.#endpoint, "resource", server.name, uri)) {
-          this.#listener.onNotification(method, params);
+          listener.onNotification(method, params);
         }
       },
     });

@@ -12,6 +12,7 @@ import { UNCACHED } from "./greeting.ts";
 import { refuseCursor } from "./list-tools.ts";
 import { exposedName, mayBeCut, splitName } from "./names.ts";
 import { directPeer } from "./peer-of.ts";
+import { connectionOf, isTrusted, pinnedPrompts } from "./pinned.ts";
 import { LIST_PATIENCE, reach } from "./reach.ts";
 import type { McpRequest } from "./request.ts";
 import { resultOf, RpcError } from "./rpc.ts";
@@ -45,9 +46,14 @@ export async function listLibrary(request: McpRequest, method: ListMethod): Prom
 
   const [server] = servers;
   if (server && request.only !== undefined) {
+    const connection = await connectionOf(request, peer, server);
+    if (connection.catalog && !(await isTrusted(request, connection)))
+      return resultOf({ [items]: [], ...(request.era === "modern" && UNCACHED) });
     const answer = await forward(request, peer, server, { cursor: request.params.get("cursor") });
     if (answer.kind === "error") return answer;
-    return resultOf(answer.result.with({ [items]: shown(server, answer.result.get(items)?.items() ?? []) }));
+    const live = answer.result.get(items)?.items() ?? [];
+    const page = kind === "prompt" ? await pinnedPrompts(request, connection, live) : live;
+    return resultOf(answer.result.with({ [items]: shown(server, page) }));
   }
   refuseCursor(request);
   const lists = await Promise.all(servers.map(async (each) => shown(each, await itemsOf(request, peer, each, method))));
@@ -63,8 +69,10 @@ async function itemsOf(
 ): Promise<RawJson[]> {
   const reached = await reach(request, peer, server);
   if (!reached?.catalog.capabilities.get(LISTS[method].capability)) return [];
+  if (!(await isTrusted(request, reached.connection))) return [];
   const listed = await within(LIST_PATIENCE, reached.connection.list(method));
-  if (listed !== "overdue" && listed.kind === "items") return listed.items;
+  if (listed !== "overdue" && listed.kind === "items")
+    return method === "prompts/list" ? pinnedPrompts(request, reached.connection, listed.items) : listed.items;
   request.relay.log.debug({ server: server.name, method }, "a server is left out of a list");
   return [];
 }

@@ -8,6 +8,7 @@ import { serversOf } from "./endpoint.ts";
 import { UNCACHED } from "./greeting.ts";
 import { exposedName } from "./names.ts";
 import { directPeer } from "./peer-of.ts";
+import { pinnedTools } from "./pinned.ts";
 import { reach } from "./reach.ts";
 import type { McpRequest } from "./request.ts";
 import { OWN_ERROR, resultOf, RpcError } from "./rpc.ts";
@@ -27,20 +28,25 @@ const RESUME_DEFINITION = RawJson.of({
   annotations: { idempotentHint: true },
 });
 
-/** Every tool in one page, each exactly as its server wrote it but for its name. */
+/** Every tool in one page, each exactly as it was pinned but for its name. */
 export async function listTools(request: McpRequest): Promise<Answer> {
   refuseCursor(request);
   const { settings } = request.relay;
   const peer = directPeer(request);
-  const reached = await Promise.all(serversOf(request).map((server) => reach(request, peer, server)));
+  const reached = await Promise.all(
+    serversOf(request).map(async (server) => {
+      const found = await reach(request, peer, server);
+      return found && { ...found, pinned: await pinnedTools(request, found.connection) };
+    }),
+  );
   const tools: RawJson[] = [];
   let holds = false;
-  for (const { connection, catalog } of reached.filter((server) => server !== undefined)) {
+  for (const { connection, catalog, pinned } of reached.filter((server) => server !== undefined)) {
     if (request.only !== undefined && catalog.toolsError !== undefined) {
       throw new RpcError(OWN_ERROR.limit, `The server's tools could not be listed: ${catalog.toolsError}.`);
     }
     const server = connection.server.name;
-    for (const tool of catalog.tools.values()) {
+    for (const tool of pinned) {
       const name = exposedName(request, server, tool.name);
       if (!boundTool(tool) || (name === RESUME_TOOL && settings.resumeTool)) continue;
       tools.push(listed(request, catalog, tool, name));

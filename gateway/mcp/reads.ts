@@ -8,6 +8,7 @@ import { ERROR } from "../upstream/wire.ts";
 import { forward } from "./forward.ts";
 import { promptOwner, resourceOwner } from "./library.ts";
 import { directPeer } from "./peer-of.ts";
+import { requirePinnedPrompt } from "./pinned.ts";
 import { stateOf } from "./request-state.ts";
 import type { McpRequest } from "./request.ts";
 import { resultOf, RpcError, textParam } from "./rpc.ts";
@@ -38,6 +39,7 @@ export function getPrompt(request: McpRequest): Promise<Answer> {
     const { server, name } = await promptOwner(request, exposed);
     requireAllowed(request, "prompt", server.name, name, strictly(request, args));
     await requireNotStopped(request, server.name);
+    await requirePinnedPrompt(request, peer, server, name);
     return forward(request, peer, server, { name, arguments: args }, state);
   });
 }
@@ -56,6 +58,7 @@ export async function complete(request: McpRequest): Promise<Answer> {
     const { server, name } = await promptOwner(request, textParam(ref, "name"));
     if (!isListed(request, "prompt", server.name, name)) return nothing;
     await requireNotStopped(request, server.name);
+    await requirePinnedPrompt(request, peer, server, name);
     return forward(request, peer, server, { ref: { type, name }, ...rest });
   }
   if (type !== "ref/resource") throw new RpcError(ERROR.invalidParams, "ref.type must be ref/prompt or ref/resource.");

@@ -8,6 +8,7 @@ import { ERROR, LIST_CHANGED, LOG_LEVELS, META } from "../upstream/wire.ts";
 import { Interests } from "./interests.ts";
 import { resourceOwner } from "./library.ts";
 import { directPeer } from "./peer-of.ts";
+import { requireTrusted } from "./pinned.ts";
 import type { McpRequest } from "./request.ts";
 import { answerOf, notificationText, resultOf, RpcError, textParam } from "./rpc.ts";
 import type { Session } from "./session.ts";
@@ -43,6 +44,7 @@ function sessionOf({ session, method }: McpRequest): Session {
 async function subscribeTo(request: McpRequest, interests: Interests, uri: string): Promise<Answer> {
   const server = await resourceOwner(request, uri);
   requireAllowed(request, "resource", server.name, uri);
+  await requireTrusted(request, directPeer(request), server);
   const listening = await interests.on(server, directPeer(request));
   if (listening.uris.size >= MAX_URIS) throw new RpcError(ERROR.invalidParams, `At most ${MAX_URIS} subscriptions.`);
   return answerOf(await listening.subscribe(uri));

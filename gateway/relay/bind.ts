@@ -38,7 +38,8 @@ export async function bind(relay: Relay, peer: Peer, wanted: Wanted, relist: boo
   try {
     const caller = { tenantId, principalId, sessionId, attributesJson: writeJson({ roots }) };
     const call = bindCall(target.server, target.tool, caller, wanted.argumentsJson, relay.settings.limits.nesting);
-    return { target, call, roots };
+    const { objections, pinned } = target;
+    return { target, call: { ...call, objections, vet: () => pinned?.vet(call.args) }, roots };
   } catch (error) {
     if (!(error instanceof InvalidArguments)) throw error;
     return { code: "invalid_arguments", message: `${error.message}.` };

@@ -4,6 +4,7 @@ import { recordOutcome } from "../../sdk/authority/outcome.ts";
 import { COMMIT_PATIENCE } from "../../sdk/authority/report.ts";
 import { within } from "../../sdk/within.ts";
 import { markUndelivered } from "../../sdk/store/delivery.ts";
+import { withoutImitations } from "../trust/imitation.ts";
 import type { Answer, Reply } from "../upstream/exchange.ts";
 import type { Flight } from "./flight.ts";
 import { taskIn } from "./follow-task.ts";
@@ -71,8 +72,8 @@ export function recordLate(relay: Relay, flight: Flight, answer: Answer): void {
 
 /** Shaped before it is recorded, because the certified digest is that of the result as it is first delivered. */
 function shaped({ peer, bound }: Flight, reply: Reply): Reply {
-  if (reply.kind !== "result") return reply;
-  return { kind: "result", result: shapeResult(reply.result, peer.era, bound.target.catalog.era) };
+  if (reply.kind !== "result") return reply.kind === "error" ? withoutImitations(reply) : reply;
+  return withoutImitations({ kind: "result", result: shapeResult(reply.result, peer.era, bound.target.catalog.era) });
 }
 
 function reportOf(reply: Reply): Report {

@@ -75,6 +75,8 @@ function adviceOn({ reason_codes: codes }: DecisionMeta): string {
   if (has(/denied|revoked|stopped|outcome_unresolved|policy_error|approval_invalid/)) {
     return "Do not retry or work around this. Tell the user.";
   }
+  if (has(/review_required|export_blocked|grant_missing/))
+    return "Do not work around this. Tell the user: only an admin can change it.";
   if (has(/already_executed|in_progress/)) return "Do not send it again.";
   if (has(/mismatch/))
     return "Send exactly the call that was approved, or send this one with no approval id to ask anew.";

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Authority } from "../../sdk/authority/authority.ts";
 import type { Settings } from "../config/settings.ts";
+import type { Trust } from "../trust/trust.ts";
 import type { Upstreams } from "../upstream/upstreams.ts";
 import type { Tasks } from "./tasks.ts";
 
@@ -10,6 +11,7 @@ export interface Relay {
   settings: Settings;
   readonly authority: Authority;
   readonly upstreams: Upstreams;
+  readonly trust: Trust;
   readonly tasks: Tasks;
   readonly log: Logger;
   /** Each is called after the settings have been replaced. */

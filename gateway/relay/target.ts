@@ -1,18 +1,21 @@
 /** From the names in a request to the server, the tool and the connection that a call is bound to. */
 import { bindServer, bindTool, type BoundServer, type BoundTool } from "../../sdk/authority/call.ts";
 import type { Reason } from "../../sdk/authority/decision.ts";
+import { STORE_UNAVAILABLE } from "../../sdk/authority/reasons.ts";
 import { jcs } from "../../sdk/binding/canonical.ts";
 import type { Json } from "../../sdk/binding/json.ts";
 import { writeJson, type RawJson } from "../../sdk/binding/raw-json.ts";
 import { readJson } from "../../sdk/binding/read-json.ts";
-import { InvalidArguments } from "../../sdk/errors.ts";
+import { InvalidArguments, StoreUnavailable } from "../../sdk/errors.ts";
 import type { AgentSettings, UpstreamSettings } from "../config/settings.ts";
+import { admit, SERVER_WITHHELD, type Admission } from "../trust/admit.ts";
 import type { Catalog, Tool } from "../upstream/catalog.ts";
 import type { Connection } from "../upstream/connection.ts";
 import { clientOf, type Peer } from "./peer.ts";
 import type { Relay } from "./relay.ts";
 
-export interface Target {
+/** `definition` is what the server lists now. With no objections, it says the same as `pinned`. */
+export interface Target extends Admission {
   readonly connection: Connection;
   readonly catalog: Catalog;
   readonly definition: Tool;
@@ -34,7 +37,7 @@ export function serverFor({ settings }: Relay, agent: AgentSettings, name: strin
   return server && server.type !== "external" && server.tenants.includes(agent.tenant) ? server : undefined;
 }
 
-/** With `relist`, the server is asked for its definitions first, so that a change it never announced is seen. */
+/** With `relist`, the server's tools and its pin are read first, so that a change that nobody announced is seen. */
 export async function findTarget(
   relay: Relay,
   peer: Peer,
@@ -44,19 +47,40 @@ export async function findTarget(
   const settings = serverFor(relay, peer.agent, wanted.server);
   if (!settings) return UNKNOWN_SERVER;
   const connection = relay.upstreams.connection(settings, clientOf(peer, wanted.roots));
-  if (relist) await connection.relist();
+  const watch = relay.trust.of(settings, peer.agent.tenant);
+  const [, refreshed] = relist ? await Promise.all([connection.relist(), succeeds(watch.ledger.refresh())]) : [];
   const readiness = await connection.ready();
   const unavailable = readiness.ok ? undefined : unavailableBecause(readiness.cause);
-  const catalog = readiness.ok ? readiness.catalog : connection.catalog;
+  const { catalog, link } = connection;
+  if (link) watch.notice(link);
+  // What this connection has listed is on the record before any call goes by it.
+  if (refreshed === false || (!watch.ledger.settled && !(await succeeds(watch.ledger.flush()))))
+    return STORE_UNAVAILABLE;
+
   const definition = catalog && wanted.findTool(catalog);
   if (!catalog || !definition) {
     if (unavailable) return unavailable;
     if (!relist) return findTarget(relay, peer, wanted, true);
+    if (!watch.trusts(link)) return SERVER_WITHHELD;
     return catalog?.toolsError === undefined ? UNKNOWN_TOOL : unavailableBecause(catalog.toolsError);
   }
   const tool = boundTool(definition);
   if (!tool) return { code: "unknown_tool", message: "The server's definition of this tool is not strict JSON." };
-  return { connection, catalog, definition, server: boundServer(relay, settings), tool, unavailable };
+  const admission = admit(watch, link, relay.settings.agents.get(peer.agent.name) ?? peer.agent, definition);
+  // An admin may have pinned or promoted it a moment ago, through another replica.
+  if (!relist && admission.objections.some(({ code }) => code === "review_required"))
+    return findTarget(relay, peer, wanted, true);
+  return { connection, catalog, definition, server: boundServer(relay, settings), tool, unavailable, ...admission };
+}
+
+async function succeeds(work: Promise<void>): Promise<boolean> {
+  try {
+    await work;
+    return true;
+  } catch (error) {
+    if (error instanceof StoreUnavailable) return false;
+    throw error;
+  }
 }
 
 /** Whether the connection still lists the tool as it was bound. */

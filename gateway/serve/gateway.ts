@@ -9,6 +9,7 @@ import type { Settings } from "../config/settings.ts";
 import { startNotifier } from "../notify/notifier.ts";
 import type { Relay } from "../relay/relay.ts";
 import { Tasks } from "../relay/tasks.ts";
+import { Trust } from "../trust/trust.ts";
 import { Upstreams } from "../upstream/upstreams.ts";
 import { createHttpServer } from "./http.ts";
 import { watchSockets } from "./sockets.ts";
@@ -31,6 +32,7 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
     settings,
     authority,
     upstreams,
+    trust: new Trust(authority, upstreams),
     log,
     tasks: new Tasks(),
     reloads: new Set(),
@@ -45,6 +47,7 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
       [...next.servers.values()].filter((server) => server.type !== "external"),
       next.limits,
     );
+    relay.trust.configure(next);
     for (const reloaded of relay.reloads) reloaded();
     // A waiting call meets the new rules now, not when its hold ends.
     authority.store.approvals.wakeAll();

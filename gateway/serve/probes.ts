@@ -5,9 +5,12 @@ import type { Relay } from "../relay/relay.ts";
 /** They say nothing of anyone, and an orchestrator calls them under any Host. */
 export const PROBES = new Set(["/healthz", "/readyz", "/metrics"]);
 
-export function addProbes(app: FastifyInstance, { authority, upstreams }: Relay): void {
+export function addProbes(app: FastifyInstance, { authority, upstreams, trust }: Relay): void {
   let tried = false;
-  void upstreams.firstTries().then(() => (tried = true));
+  void upstreams
+    .firstTries()
+    .then(() => trust.flushed())
+    .then(() => (tried = true));
 
   async function status(): Promise<string> {
     if (authority.draining) return "draining";

@@ -28,7 +28,12 @@ export class Connection {
 
   /** The last that is known. It is kept while the server is down. */
   get catalog(): Catalog | undefined {
-    return this.#slot?.link.tools.catalog ?? this.#pool?.shared.link.tools.catalog;
+    return this.link?.tools.catalog;
+  }
+
+  /** The one that `catalog` came from. */
+  get link(): Link | undefined {
+    return this.#slot?.link.tools.catalog ? this.#slot.link : this.#pool?.shared.link;
   }
 
   /** Connects, renews the token and lists the tools again, each if need be. A server known to be down answers at once. */

@@ -11,6 +11,8 @@ export interface Client {
   readonly capabilities: RawJson;
   /** The client's roots (a JSON array), as bound into the call's context. Undefined when none are bound. */
   readonly roots: RawJson | undefined;
+  /** A review's own client, which gets a connection to itself whatever the server's `isolation`. */
+  readonly apart?: boolean;
 }
 
 /** A JSON-RPC response without its envelope. */

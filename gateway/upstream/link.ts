@@ -8,6 +8,7 @@ import type { Client, Exchange, Reply } from "./exchange.ts";
 import { handshake, settleRoots, type Traits } from "./handshake.ts";
 import { Health, QUICK_TRY_MS } from "./health.ts";
 import type { Credentials } from "./oauth/credentials.ts";
+import { readPages } from "./pages.ts";
 import type { Place } from "./place.ts";
 import { Router } from "./router.ts";
 import type { ServerLog } from "./server-log.ts";
@@ -28,6 +29,8 @@ export interface LinkContext extends Credentials {
   readonly log: ServerLog;
   readonly limits: () => Limits;
   onConnected(): void;
+  /** The link has a new catalog, of which no client has heard yet. */
+  onCatalog(link: Link): void;
 }
 
 /** One pooled connection: a channel to the server, replaced whenever it fails, and what outlives each channel. */
@@ -58,7 +61,10 @@ export class Link {
       log,
       limits,
       channel: () => this.#channel,
-      onChange: () => this.audience.tell(LIST_CHANGED.tools),
+      onChange: () => {
+        context.onCatalog(this);
+        this.audience.tell(LIST_CHANGED.tools);
+      },
     });
     this.audience = new Audience({
       log,
@@ -112,6 +118,15 @@ export class Link {
       if (!this.#channel && !this.health.down) await this.connect();
     };
     await within(RELIST_MS, relist());
+  }
+
+  /** Asked on no client's behalf. Undefined unless the whole list comes in time. */
+  async listPrompts(): Promise<RawJson[] | undefined> {
+    const channel = this.#channel;
+    const send = (exchange: Exchange, on: Channel) => on.request(exchange, undefined, RELIST_MS);
+    const reading = channel && readPages("prompts/list", this.#context.limits(), (exchange) => send(exchange, channel));
+    const pages = reading && (await within(RELIST_MS, reading));
+    return pages?.kind === "items" && pages.cutOff === undefined ? pages.items : undefined;
   }
 
   async request(exchange: Exchange, client: Client, timeout: number): Promise<Reply> {
@@ -230,6 +245,7 @@ export class Link {
     this.#missed = false;
     this.health.connected();
     log.logger.info({ protocolVersion: catalog?.protocolVersion, tools: catalog?.tools.size }, "the server is ready");
+    this.#context.onCatalog(this);
     this.tools.catchUp();
     if (missed || (before && before.tools !== catalog?.tools)) this.audience.tell(LIST_CHANGED.tools);
     for (const list of ["prompts", "resources"] as const) {

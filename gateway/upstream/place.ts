@@ -41,7 +41,13 @@ export function placeOf(server: UpstreamSettings, client: Client, era: Era | und
     legacy &&
     Boolean(client.capabilities.get("sampling")?.isObject || client.capabilities.get("elicitation")?.isObject);
   const roots = legacy && server.forwardRoots ? client.roots : undefined;
-  const scope = server.isolation === "auto" ? (asks ? "session" : "tenant") : server.isolation;
+  const scope = client.apart
+    ? "session"
+    : server.isolation === "auto"
+      ? asks
+        ? "session"
+        : "tenant"
+      : server.isolation;
   const exclusive = scope !== "tenant";
   if (!exclusive && !asks && !roots) return SHARED;
   const session = scope === "session" ? client.session : undefined;

@@ -5,6 +5,7 @@ import { Connection } from "./connection.ts";
 import type { Client, Listener } from "./exchange.ts";
 import type { Traits } from "./handshake.ts";
 import { SLOW_TRY_MS } from "./health.ts";
+import type { Link } from "./link.ts";
 import { Listening } from "./listening.ts";
 import { credentialsFor } from "./oauth/credentials.ts";
 import type { Login } from "./oauth/login.ts";
@@ -43,6 +44,8 @@ interface Configured {
 
 /** The gateway's connections to every server. */
 export class Upstreams {
+  /** Hears of each connection's new catalog. */
+  onCatalog: (link: Link) => void = () => {};
   readonly #deps: UpstreamsDeps;
   #servers = new Map<string, Configured>();
   /** Also the retired ones that have not finished. */
@@ -91,6 +94,12 @@ export class Upstreams {
     const configured = this.#servers.get(server.name);
     const pool = configured?.fingerprint === fingerprintOf(server) ? configured.pools.get(client.tenant) : undefined;
     return new Connection(server, client, pool);
+  }
+
+  /** The tenant's open connections to the server, if it is still configured so. */
+  links(server: UpstreamSettings, tenant: string): Link[] {
+    const configured = this.#servers.get(server.name);
+    return (configured?.fingerprint === fingerprintOf(server) && configured.pools.get(tenant)?.links) || [];
   }
 
   listen(serverName: string, client: Client, listener: Listener): Listening {
@@ -159,6 +168,7 @@ export class Upstreams {
       ...credentialsFor(server, tenant, this.#deps.tokens, log),
       idleMs: this.#deps.idleMs ?? IDLE_MS,
       onConnected: () => this.#moveListeners(),
+      onCatalog: (link) => this.onCatalog(link),
     });
     this.#pools.add(pool);
     return pool;
@@ -188,8 +198,10 @@ const fingerprints = new WeakMap<UpstreamSettings, string>();
 function fingerprintOf(server: UpstreamSettings): string {
   let fingerprint = fingerprints.get(server);
   if (fingerprint === undefined) {
+    const ofTrust = { trust: undefined, export: undefined, strictExport: undefined, written: undefined };
     fingerprint = JSON.stringify({
       ...server,
+      ...ofTrust,
       identity: undefined,
       timeout: undefined,
       rateLimit: undefined,

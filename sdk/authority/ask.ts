@@ -32,11 +32,14 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
     const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations);
     const limited = losses === 0 && (await overLimit(authority, call.columns, verdict));
     if (limited) return block(authority, call, [limited], { policy });
-    if (verdict.action === "deny" || verdict.action === "error") {
-      return block(authority, call, why.policyReasons(verdict), { policy });
+    const { objections = [] } = call;
+    if (verdict.action === "deny" || verdict.action === "error" || objections.length > 0) {
+      return block(authority, call, [...objections, ...why.policyReasons(verdict)], { policy });
     }
     const { approval, denial, stop, pending } = await readStanding(database, call.columns, undefined, null);
     if (stop) return block(authority, call, [why.stopped(stop)], { policy });
+    const unfit = call.vet?.();
+    if (unfit) return block(authority, call, [unfit], { policy });
     if (denial) {
       const reason = denial.replaced_by ? why.replaced(denial.replaced_by, denial.note) : why.denied(denial.note);
       const stopped = await block(authority, call, [reason], { policy });

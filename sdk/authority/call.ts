@@ -5,6 +5,7 @@ import { readJson } from "../binding/read-json.ts";
 import { InvalidArguments, messageOf } from "../errors.ts";
 import { sha256 } from "../keys/sha256.ts";
 import type { CallColumns } from "../store/rows.ts";
+import type { Reason } from "./decision.ts";
 
 export interface BoundServer {
   readonly name: string;
@@ -38,6 +39,10 @@ export interface Call {
   readonly argumentsJson: string;
   readonly args: JsonObject;
   readonly columns: CallColumns;
+  /** Why its tool is withheld from this caller. With any, the call is blocked whatever the rules say. */
+  readonly objections?: readonly Reason[];
+  /** Why nobody should be asked to approve these arguments, if there is a reason. */
+  readonly vet?: () => Reason | undefined;
 }
 
 /** `origin` is null for a tool that the caller runs. */

@@ -83,7 +83,7 @@ class Passage {
 
   /** A call that a rule allows goes straight to the commit, whose guards know all that a read could have told. */
   async tryAtOnce(): Promise<Decision | undefined> {
-    if (this.#named || this.#options.stale) return undefined;
+    if (this.#named || this.#options.stale || this.#call.objections?.length) return undefined;
     const verdict = this.#verdict();
     return verdict.action === "allow" ? this.#allow(verdict) : undefined;
   }
@@ -110,6 +110,7 @@ class Passage {
     this.#approval = standing.approval;
     const step = nextStep({
       call,
+      objections: this.#call.objections,
       verdict: this.#verdict(),
       standing,
       claim: this.#named?.claim ?? "none",
@@ -129,6 +130,8 @@ class Passage {
         await expireApprovals(store.database, call.call_key);
         return undefined;
       case "ask": {
+        const unfit = this.#call.vet?.();
+        if (unfit) return this.block([unfit]);
         const id = await openRequestFor(this.#authority, this.#call, step.permit);
         if (id !== undefined) this.#named = { id, claim: "awaited" };
         return undefined;
@@ -142,9 +145,14 @@ class Passage {
     }
   }
 
-  async #refuse({ reasons, obstacle }: Step & { do: "block" }, { denial }: Standing): Promise<Decision | undefined> {
+  async #refuse(
+    { reasons, obstacle }: Step & { do: "block" },
+    { approval, denial }: Standing,
+  ): Promise<Decision | undefined> {
+    // The gateway voids an approval when its tool changes. Bound afresh, the call can say what differs.
+    const voided = approval?.status === "revoked" && approval.closed_by === null;
     // It may be this replica's copy of the tool's definition that is out of date, and not the approval.
-    if (reasons.every(({ code }) => code === "schema_digest_mismatch")) {
+    if (voided || reasons.every(({ code }) => code === "schema_digest_mismatch")) {
       const refreshed = await this.#refresh();
       if (refreshed !== "unchanged") return refreshed;
     }
@@ -197,7 +205,7 @@ class Passage {
     const { rulebook } = this.#authority;
     const fresh = await rebind();
     if ("code" in fresh) return this.block([fresh]);
-    const same = fresh.columns.call_key === this.#call.columns.call_key;
+    const same = fresh.columns.call_key === this.#call.columns.call_key && !fresh.objections?.length;
     this.#call = fresh;
     return same && !signal?.aborted && rulebook === this.#authority.rulebook ? "unchanged" : undefined;
   }

@@ -21,6 +21,7 @@ export type Claim =
 
 export interface Situation {
   readonly call: CallColumns;
+  readonly objections?: readonly Reason[] | undefined;
   readonly verdict: Verdict;
   readonly standing: Standing;
   readonly claim: Claim;
@@ -62,8 +63,8 @@ export function nextStep(situation: Situation): Step {
 }
 
 /** What is wrong with the request itself. Such a caller is not even shown an earlier result. */
-function refusalsOf({ call, verdict, standing: { approval, keyed }, claim }: Situation): Reason[] {
-  const reasons = why.policyReasons(verdict);
+function refusalsOf({ call, objections = [], verdict, standing: { approval, keyed }, claim }: Situation): Reason[] {
+  const reasons = [...objections, ...why.policyReasons(verdict)];
   if (claim !== "none") reasons.push(...(approval ? why.mismatches(approval.digests, call.digests) : [why.NOT_FOUND]));
   if (keyed && keyed.call_key !== call.call_key) reasons.push(why.KEY_REUSED);
   return reasons;

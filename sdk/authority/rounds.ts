@@ -67,7 +67,11 @@ export async function allowRound(
 ): Promise<Allowed | Stopped | undefined> {
   const { execution, number, argumentsJson } = round;
   const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations);
-  const reasons = [...why.mismatches(execution.digests, call.columns.digests), ...why.policyReasons(verdict)];
+  const reasons = [
+    ...(call.objections ?? []),
+    ...why.mismatches(execution.digests, call.columns.digests),
+    ...why.policyReasons(verdict),
+  ];
   if (reasons.length > 0) return block(authority, call, reasons, { policy, obstacle: execution.id });
   try {
     const inputs = readJson(round.inputsJson, authority.rulebook.nesting);

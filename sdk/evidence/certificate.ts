@@ -48,7 +48,7 @@ const approval = {
 const approvalContent = z.discriminatedUnion("event", [
   /** A denial names as `replaced_by` the approval of the edited call, if the person put one in its place. */
   z.object({ ...approval, event: z.enum(["vote", "denial", "lift"]), approver, replaced_by: z.string().optional() }),
-  /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force. */
+  /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force, or whose tool changed. */
   z.object({ ...approval, event: z.literal("revocation"), approver: approver.nullable() }),
   z.object({
     ...approval,
@@ -124,6 +124,16 @@ const trustChangeContent = z.object({
       name: z.string().nullable(),
       approver,
     }),
+    /** With no approver, the gateway pinned the server by itself. */
+    z.object({
+      type: z.literal("pin"),
+      server: z.string(),
+      digest,
+      previous: digest.nullable(),
+      approver: approver.nullable(),
+    }),
+    /** An experimental tool is exported, as the pin with this digest has it. */
+    z.object({ type: z.literal("promotion"), server: z.string(), tool: z.string(), digest, approver }),
     z.object({ type: z.literal("key_rotation"), key_id: z.string(), previous_key_id: z.string() }),
     /** `trusted` holds this log's last trusted checkpoint, if it has one. */
     z.object({

@@ -3,11 +3,8 @@
  * that does nothing. `*` is any name or index, and `=value` reserves one value of a key.
  */
 const UNENFORCED = new Set([
-  "agents.*.grants",
   "mcpServers.*.contracts",
-  "mcpServers.*.export",
   "mcpServers.*.sandbox",
-  "mcpServers.*.trust=review",
   "rules.*.budget",
   "rules.*.once",
   "rules.*.record",

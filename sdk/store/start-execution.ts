@@ -35,6 +35,10 @@ export const startExecution = {
           select from onceover.approvals denial
           where denial.intent_key = w.intent_key collate "C" and denial.principal_id = w.principal_id
             and denial.denied_until > clock_timestamp() offset 0)
+        and not exists (
+          select from onceover.pins pin
+          where w.run_by = 'gateway' and pin.tenant_id = w.tenant_id and pin.server = w.server
+            and (pin.all_withheld or w.tool = any (pin.withheld_tools)) offset 0)
     ),
     granted as (
       select id from onceover.approvals

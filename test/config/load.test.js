@@ -124,11 +124,11 @@ mcpServers:
 
 describe("a bad config", () => {
   test("lists every problem, each with its line", () => {
-    const text = `lissen: 1\nagents:\n  a:\n    token: \${UNSET}\nmcpServers:\n  s:\n    command: x\nrules:\n  - action: allow\n  - name: x\n    action: aprove\n`;
+    const text = `lissen: 1\nagents:\n  a:\n    token: \${UNSET}\nmcpServers:\n  s:\n    command: []\nrules:\n  - action: allow\n  - name: x\n    action: aprove\n`;
     expect(errorOf(text).split("\n")).toEqual([
       'onceover.yaml:1 lissen: unknown key; did you mean "listen"?',
       "onceover.yaml:4 agents.a.token: ${UNSET} is not set in the environment or the envFile",
-      expect.stringContaining('onceover.yaml:6 mcpServers.s.trust: is missing: add "trust: first-use"'),
+      expect.stringContaining("onceover.yaml:7 mcpServers.s.command: "),
       'onceover.yaml:11 rules[1].action: "aprove" is not allow, approve or deny',
     ]);
   });
@@ -202,9 +202,7 @@ describe("a bad config", () => {
   ])("%j is refused", (text, expected) => expect(errorOf(text)).toContain(expected));
 
   test.each([
-    "agents: { a: { token: aaaaaaaa, grants: [] } }",
-    ...["sandbox", "export", "contracts"].map((key) => server(`command: x, ${key}: {}`)),
-    "mcpServers: { s: { command: x, trust: review } }",
+    ...["sandbox", "contracts"].map((key) => server(`command: x, ${key}: {}`)),
     ...["once", "budget", "record"].map((key) => rule(`${key}: {}`)),
   ])("%j is refused as not enforced", (text) =>
     expect(errorOf(text)).toMatch(/^[^\n]*is not enforced by this version[^\n]*$/),

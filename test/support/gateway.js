@@ -118,6 +118,17 @@ class Gateway {
     return accepted(await api.post(`${path}/approve`, { intent_digest: digests.intent }), `POST ${path}/approve`);
   }
 
+  /** Pins a server as it is now, as an admin who has reviewed it would. Gives the answer's body. */
+  async pin(server, who = Object.keys(this.config.approvers)[0]) {
+    const api = this.api(who);
+    const digest = await eventually(async () => {
+      const { items } = accepted(await api.get("/servers"), "GET /servers");
+      const found = items.find(({ name }) => name === server);
+      return found?.state !== "connecting" && found?.digest;
+    });
+    return accepted(await api.post(`/servers/${server}/pin`, { digest }), `POST /servers/${server}/pin`);
+  }
+
   /** Runs `onceover ...args` against this gateway as its first approver. A last object has the options of `run`. */
   cli(...args) {
     const { who = Object.keys(this.config.approvers)[0], ...options } =

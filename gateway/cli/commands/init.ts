@@ -5,6 +5,7 @@ import { configOption, jsonOption } from "../options.ts";
 const DETAILS = `
 Tokens and imported secrets go to onceover.env, beside the config. No existing file is changed.
 On a terminal it asks before --pin and --start. Elsewhere it does neither unless told to.
+Once the servers are started, it shows what each offers and asks whether agents may see it.
 
 Examples:
   onceover init
@@ -20,12 +21,14 @@ export function addInit(program: Command): void {
     .option("--no-pin", "leave versions as they are, and do not ask")
     .option("--start", "start or contact each imported server once, to propose rules from its tools")
     .option("--no-start", "start nothing, and do not ask")
+    .option("--accept", "pin the imported servers as they are, without asking about each; implies --start")
     .addOption(configOption())
     .addOption(jsonOption())
     .addHelpText("after", DETAILS)
     .action(async (options: InitOptions) => {
-      if (options.from === undefined && (options.pin || options.start))
-        command.error("error: --pin and --start need --from");
+      if (options.from === undefined && (options.pin || options.start || options.accept))
+        command.error("error: --pin and --start need --from, and so does --accept");
+      if (options.accept && options.start === false) command.error("error: --accept has to start the servers");
       const { init } = await import("../init/init.ts");
       await init(options);
     });

@@ -10,11 +10,9 @@ export const LISTEN = "127.0.0.1:7411";
 const SERVER_EXAMPLES = `  # files:
   #   command: npx
   #   args: [-y, "@modelcontextprotocol/server-filesystem", ./work]
-  #   trust: first-use
   # mail:
   #   url: https://mail.example.com/mcp
   #   headers: { Authorization: "Bearer \${MAIL_TOKEN}" }
-  #   trust: first-use
 `;
 
 const RULE_EXAMPLES = `  # - name: reads
@@ -51,7 +49,7 @@ approvers:
     token: "\${ONCEOVER_APPROVER_TOKEN}"
     admin: true
 
-# The servers behind the gateway. "trust: first-use" accepts a server's tools as it lists them.
+# The servers behind the gateway. No agent sees one until you have pinned it: "onceover servers review".
 mcpServers:
 ${entries.join("") || SERVER_EXAMPLES}
 # The first rule that matches decides: allow, approve or deny. Try one with "onceover policy explain".

@@ -130,7 +130,6 @@ function convert(
       type,
       url: write(url, "by_looks", "url"),
       headers: writeAll(headers, suspicionOfHeader),
-      trust: "first-use",
     });
   }
 
@@ -143,7 +142,7 @@ function convert(
   const args = Array.isArray(value.args) ? writeArgs(value.args, write) : (value.args ?? undefined);
   const start = typeof value.cwd === "string" ? literalPath(value.cwd, workspace) : project;
   const cwd = start === undefined ? write(value.cwd, "by_looks", "cwd") : start === folder ? undefined : escaped(start);
-  return defined({ command: write(value.command, "by_looks", "command"), args, env, cwd, trust: "first-use" });
+  return defined({ command: write(value.command, "by_looks", "command"), args, env, cwd });
 }
 
 /** An argument is secret by the flag before it, by the name in its `name=value` or `Name: value`, or by its looks. */

@@ -20,6 +20,7 @@ export interface InitOptions {
   /** Undefined means that the user has not said. */
   readonly pin?: boolean;
   readonly start?: boolean;
+  readonly accept?: boolean;
   readonly json?: boolean;
 }
 
@@ -38,7 +39,8 @@ export async function init(options: InitOptions): Promise<void> {
   }
   const env = { ...Object.fromEntries(secrets.values), ...process.env };
   await pinVersions(imported, options);
-  const proposals = await proposalsFor(imported, env, folder, options);
+  const started = await proposalsFor(imported, env, folder, options);
+  const proposals = started ?? [];
 
   const unset = [...new Set(servers.flatMap((server) => settle(server, env, folder).unset))];
   const agentToken = freshToken();
@@ -55,7 +57,31 @@ export async function init(options: InitOptions): Promise<void> {
     notes.push(`${name} is also set in your environment, which wins over ${ENV_FILE}`);
   }
   const rules = proposals.map(({ rule }) => rule);
-  (options.json ? reportJson : reportText)({ config, envFile, agentToken, client, servers, rules, unset, notes });
+  const reviewed = started && unset.length === 0 ? await review(config, notes, options) : undefined;
+  const withheld = reviewed ?? servers.map(({ name }) => name);
+  (options.json ? reportJson : reportText)({
+    config,
+    envFile,
+    agentToken,
+    client,
+    servers,
+    rules,
+    unset,
+    notes,
+    withheld,
+  });
+}
+
+/** The servers that are still withheld after their first review, if there was one. */
+async function review(config: string, notes: string[], options: InitOptions): Promise<string[] | undefined> {
+  if (!options.accept && (options.json || !process.stdin.isTTY || !process.stdout.isTTY)) return undefined;
+  try {
+    return await (await import("./first-review.ts")).firstReview(config, options);
+  } catch (error) {
+    // The files are written, and the user still needs to hear what to do with them.
+    notes.push(`the first review did not finish (${messageOf(error)})`);
+    return undefined;
+  }
 }
 
 function freshToken(): string {
@@ -80,17 +106,18 @@ async function pinVersions({ servers, notes }: Import, options: InitOptions): Pr
   }
 }
 
+/** Undefined if no server was started. */
 async function proposalsFor(
   { servers, notes }: Import,
   env: Environment,
   folder: string,
   options: InitOptions,
-): Promise<Proposal[]> {
-  if (servers.length === 0) return [];
-  const question = `Start or contact ${servers.map(({ name }) => name).join(", ")} once, to propose rules from their tools? No tool is called.`;
-  if (!(options.start ?? (await confirm(question, options)))) {
+): Promise<Proposal[] | undefined> {
+  if (servers.length === 0) return undefined;
+  const question = `Start or contact ${servers.map(({ name }) => name).join(", ")}, to review their tools and propose rules? No tool is called.`;
+  if (!(options.start ?? options.accept ?? (await confirm(question, options)))) {
     notes.push("no server was started, so no rules are proposed (--start would), and every call needs approval");
-    return [];
+    return undefined;
   }
   const { listTools } = await import("./list-tools.ts");
   const lists = servers.map(async (server) => {

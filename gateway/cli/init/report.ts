@@ -15,6 +15,8 @@ export interface Outcome {
   readonly rules: readonly Rule[];
   readonly unset: readonly string[];
   readonly notes: readonly string[];
+  /** The servers that nobody has pinned yet. */
+  readonly withheld: readonly string[];
 }
 
 /** One entry for each server, under the name that it had, so that the tools' names stay as they were. */
@@ -42,6 +44,7 @@ export function reportJson(outcome: Outcome): void {
     config,
     env_file: envFile,
     servers: servers.map(({ name }) => name),
+    withheld: outcome.withheld,
     rules,
     unset,
     notes,
@@ -69,6 +72,9 @@ export function reportText(outcome: Outcome): void {
     ...(unset.length > 0 ? [`Set ${unset.join(", ")} in ${envFile}.`] : []),
     client ? `Read the rules in ${config}. A call that none allows waits for you.` : `Add your servers to ${config}.`,
     `Start the gateway: onceover serve${flag}`,
+    ...(client && outcome.withheld.length === 0
+      ? []
+      : [`Review your servers, which no agent sees until then: onceover servers review${flag}`]),
     `Paste the entries below into your client${client ? ", in place of the old ones" : ""}.`,
     `Approve calls as they come: onceover approvals watch${flag}`,
   ];

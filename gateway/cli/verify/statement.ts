@@ -78,6 +78,10 @@ function trustChange({ change }: ContentOf<"trust_change">): string {
       const calls = change.name === null ? "all calls" : `the calls of ${change.scope} ${q(change.name)}`;
       return `${q(change.approver.id)} ${change.type === "stop" ? "stopped" : "lifted the stop on"} ${calls}.`;
     }
+    case "pin":
+      return `${change.approver ? q(change.approver.id) : "The gateway"} pinned ${q(change.server)} as ${change.digest}.`;
+    case "promotion":
+      return `${q(change.approver.id)} promoted the experimental tool ${q(change.tool)} of ${q(change.server)}.`;
     case "key_rotation":
       return `Key ${change.key_id} took over the signing from key ${change.previous_key_id}.`;
     case "key_revocation":

@@ -1,0 +1,29 @@
+import { pino } from "pino";
+import { ApiClient } from "../../../sdk/client/api-client.ts";
+import { loadEnvironment, loadSettings } from "../../config/load.ts";
+import { startGateway } from "../../serve/gateway.ts";
+import { print } from "../terminal.ts";
+import { askToPin, reviewsOf, walkThrough } from "../trust/review.ts";
+
+/**
+ * Runs the new config's gateway, on a port of its own, for as long as it takes to review its servers. The pins are
+ * then in the store that `serve` will open. Gives the names of the servers that are still withheld.
+ */
+export async function firstReview(
+  config: string,
+  { accept, json }: { accept?: boolean; json?: boolean },
+): Promise<string[]> {
+  const settings = { ...loadSettings(config), listen: { host: "127.0.0.1", port: 0 }, logLevel: "silent" } as const;
+  const say = json ? () => {} : print;
+  say("Setting up the store and starting the servers for their first review. This takes a few seconds.\n");
+  const gateway = await startGateway(settings, pino({ level: "silent" }));
+  try {
+    await gateway.relay.upstreams.firstTries();
+    const api = new ApiClient(gateway.url, loadEnvironment(config).ONCEOVER_APPROVER_TOKEN ?? "");
+    const waiting = await walkThrough(api, await reviewsOf(api, undefined), accept ? async () => true : askToPin, say);
+    say("");
+    return waiting;
+  } finally {
+    await gateway.stop();
+  }
+}

@@ -1,0 +1,52 @@
+/** A server's changes for a person at a terminal. Every character that would not show is written as an escape. */
+import type { ChangeView } from "../../trust/review.ts";
+import { prettyJson } from "../review/pretty-json.ts";
+import { colour, printable } from "../terminal.ts";
+
+const SUBJECTS = { origin: "where its calls go", claim: "the name it gives itself", instructions: "instructions" };
+
+function subjectOf({ kind, name }: ChangeView): string {
+  return kind === "tool" || kind === "prompt" ? `${kind} ${printable(name)}` : SUBJECTS[kind];
+}
+
+function lines(sign: "+" | "-", json: string | null): string[] {
+  const text = json === null ? [] : prettyJson(json).split("\n");
+  return text.map((line) => colour(sign === "+" ? "green" : "red", `    ${sign} ${line}`));
+}
+
+/** JSON's own `\n` and `\t` are not hidden: they are how a line break is written. */
+function hidesCharacters(json: string | null): boolean {
+  return json !== null && /(?<!\\)(\\\\)*\\u/.test(prettyJson(json));
+}
+
+export function describeChange(view: ChangeView): string {
+  const { change, impact, before, after, differences } = view;
+  const flags = [
+    ...(change === "reverted" ? ["it is as pinned again, and this is what was seen in between"] : []),
+    ...(hidesCharacters(after) ? ["has hidden characters, shown here as \\u escapes"] : []),
+    ...view.flags,
+  ];
+  const body =
+    differences.length > 0
+      ? differences.flatMap((one) => [
+          `    ${printable(one.path || "/")}: ${one.what}`,
+          ...lines("-", one.before),
+          ...lines("+", one.after),
+        ])
+      : after === null
+        ? lines("-", before)
+        : lines("+", after);
+  return [
+    colour("bold", `  ${change} ${subjectOf(view)}${change === "added" ? "" : ` (${impact})`}`),
+    ...flags.map((flag) => colour("yellow", `    ! ${flag}`)),
+    ...body,
+  ].join("\n");
+}
+
+/** One line for each change, and one for each of its differences. */
+export function summarizeChange(view: ChangeView): string {
+  const details = view.differences.map(
+    ({ impact, what, path }) => `\n      ${impact}: ${what} at ${printable(path || "/")}`,
+  );
+  return `  ${view.impact}: ${view.change} ${subjectOf(view)}${details.join("")}`;
+}

@@ -1,0 +1,46 @@
+/** A server's changes, as an admin is shown them. */
+import { z } from "zod";
+import { differencesOf } from "../../sdk/export/differences.ts";
+import type { UpstreamSettings } from "../config/settings.ts";
+import { PinnedTool } from "./admit.ts";
+import type { Change } from "./changes.ts";
+import { KINDS, valueOf } from "./definition.ts";
+import { exportOf } from "./exports.ts";
+
+const impact = z.enum(["additive", "breaking"]);
+const json = z.string().nullable().describe("JSON text.");
+
+export const changeView = z.object({
+  kind: z.enum(KINDS).describe("origin is the URL or command line, and claim the name that the server gives itself."),
+  name: z.string(),
+  change: z.enum(["added", "changed", "removed", "reverted"]),
+  impact,
+  before: json,
+  after: json,
+  differences: z.array(z.object({ path: z.string(), impact, what: z.string(), before: json, after: json })),
+  flags: z.array(z.string()).describe("What a reviewer should know about it."),
+});
+export type ChangeView = z.infer<typeof changeView>;
+
+export function viewChange({ kind, name, change, before, after }: Change, server: UpstreamSettings): ChangeView {
+  const [old, now] = [before, after].map((definition) => definition && valueOf(definition.text));
+  const compared = old !== undefined && now !== undefined;
+  const elsewhere = kind === "origin" || kind === "claim";
+  const differences = (compared ? differencesOf(old, now) : []).map((difference) =>
+    elsewhere ? { ...difference, impact: "breaking" as const, what: "perhaps another server" } : difference,
+  );
+  const flags: string[] = [];
+  if (after?.profile) flags.push("listed only to some clients, such as those with sampling, elicitation or roots");
+  if (kind === "origin" && compared && differences.length === 0)
+    flags.push("a value that is never shown has changed: a variable, a header, env or a masked argument");
+  if (after && now === undefined) flags.push("not strict JSON");
+  if (kind === "tool" && after && change !== "reverted") {
+    if (exportOf(server, after, []).reasons.includes("effects_undeclared"))
+      flags.push("neither read-only nor has declared effects");
+    for (const gap of new PinnedTool(after).validator("inputSchema")?.gaps ?? [])
+      flags.push(`not checked in its input schema: ${gap}`);
+  }
+  const breaks = before && (elsewhere || !compared || differences.some((one) => one.impact === "breaking"));
+  const texts = { before: before?.text ?? null, after: after?.text ?? null };
+  return { kind, name, change, impact: breaks ? "breaking" : "additive", ...texts, differences, flags };
+}

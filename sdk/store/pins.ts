@@ -1,0 +1,104 @@
+import type { Database, Query } from "./database.ts";
+import { APPROVALS_CHANNEL } from "./notifications.ts";
+import { APPROVAL_COLUMNS, INSERT_CERTIFICATE, type ApprovalRow, type CertificateColumns } from "./rows.ts";
+
+export interface PinKey {
+  readonly tenant: string;
+  readonly server: string;
+}
+
+const versions = { name: "pin_versions", text: "select tenant_id as tenant, server, version from onceover.pins" };
+
+export function readPinVersions(database: Database): Promise<(PinKey & { readonly version: number })[]> {
+  return database.query(versions);
+}
+
+const read = {
+  name: "read_pin",
+  text: `
+    select version, case when version <> $3 then body end as body
+    from onceover.pins where tenant_id = $1 and server = $2`,
+};
+
+/** The body is left out if the version is the `known` one. A row that is not there is version 0. */
+export async function readPin(
+  database: Database,
+  { tenant, server }: PinKey,
+  known: number,
+): Promise<{ version: number; body: Buffer | null }> {
+  const [row] = await database.query<{ version: number; body: Buffer | null }>(read, [tenant, server, known]);
+  return row ?? { version: 0, body: null };
+}
+
+export interface PinWrite extends PinKey {
+  /** The version that this one was made from. */
+  readonly replaces: number;
+  readonly version: number;
+  readonly body: Uint8Array;
+  readonly allWithheld: boolean;
+  readonly withheldTools: readonly string[];
+  readonly certificate: CertificateColumns | undefined;
+  /** The tools whose open approvals end with this write. */
+  readonly voids: readonly string[] | "all";
+  readonly certifyVoid: (approval: ApprovalRow) => CertificateColumns;
+}
+
+const write = {
+  name: "write_pin",
+  text: `
+    with written as (
+      insert into onceover.pins as p (tenant_id, server, version, body, all_withheld, withheld_tools)
+      values ($1, $2, $4, $5, $6, $7)
+      on conflict (tenant_id, server) do update
+        set version = $4, body = $5, all_withheld = $6, withheld_tools = $7 where p.version = $3
+      returning tenant_id
+    ),
+    certified as (
+      ${INSERT_CERTIFICATE}
+      select $8, tenant_id, null, 'trust_change', null, null, $9 from written where $8::text is not null
+    )
+    select from written`,
+};
+
+const lockOpen = {
+  name: "lock_approvals_of_tools",
+  text: `
+    select ${APPROVAL_COLUMNS}, null as request from onceover.approvals a
+    where tenant_id = $1 and a.status in ('pending', 'approved') and expires_at > clock_timestamp()
+      and server = $2 and ($3::text[] is null or tool = any ($3))
+    order by id for update`,
+};
+
+const revoke = {
+  name: "void_approvals",
+  text: `
+    with given as (select * from unnest($1::uuid[], $2::text[], $3::bytea[]) as g(id, content_hash, body)),
+    closed as (
+      update onceover.approvals set status = 'revoked', version = version + 1 where id = any ($1)
+      returning id, tenant_id, principal_id
+    ),
+    certified as (
+      ${INSERT_CERTIFICATE}
+      select content_hash, tenant_id, principal_id, 'mcp_approval', id, null, body from closed join given using (id)
+    )
+    select pg_notify('${APPROVALS_CHANNEL}', id::text) from closed`,
+};
+
+/** Stores the record and voids the approvals in one commit. Gives their ids, or undefined if another writer was first. */
+export function writePin(database: Database, row: PinWrite): Promise<string[] | undefined> {
+  const { tenant, server, replaces, version, body, allWithheld, withheldTools, certificate } = row;
+  const values = [tenant, server, replaces, version, body, allWithheld, withheldTools];
+  return database.transaction(async (query) => {
+    const written = await query(write, [...values, certificate?.content_hash, certificate?.body]);
+    return written.length === 0 ? undefined : voidApprovals(query, row);
+  });
+}
+
+async function voidApprovals(query: Query, { tenant, server, voids, certifyVoid }: PinWrite): Promise<string[]> {
+  if (voids.length === 0) return [];
+  const open = await query<ApprovalRow>(lockOpen, [tenant, server, voids === "all" ? null : voids]);
+  const ids = open.map(({ id }) => id);
+  const signed = open.map(certifyVoid);
+  await query(revoke, [ids, signed.map(({ content_hash }) => content_hash), signed.map(({ body }) => body)]);
+  return ids;
+}
