@@ -7,6 +7,7 @@ import { decisionPages } from "./pages/decide.ts";
 import { historyPages } from "./pages/history.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
 import { overviewPages } from "./pages/overview.tsx";
+import { serverPages } from "./pages/servers.tsx";
 import { signInPages } from "./pages/sign-in.tsx";
 import { stopPages } from "./pages/stops.tsx";
 import { unknownPages } from "./pages/unknown.tsx";
@@ -23,6 +24,7 @@ export const PAGES: readonly Page[] = [
   ...changePages,
   ...blockPages,
   ...decisionPages,
+  ...serverPages,
   ...signInPages,
   ...assetPages,
 ];

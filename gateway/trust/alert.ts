@@ -15,7 +15,7 @@ const MESSAGES = {
   tampered: "a stored pin is not the last that a gateway wrote, so the server is withheld: onceover servers review",
 };
 
-/** The one place where admins are told. Of all replicas, the one that recorded a change calls it. */
+/** The replica that recorded a change logs it. Receivers hear of it from the outbox, in the same commit. */
 export function alertAdmins(log: Log, { tenant, server, event, changes }: TrustAlert): void {
   const named = changes
     .slice(0, MOST_NAMED)

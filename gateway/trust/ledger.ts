@@ -112,6 +112,7 @@ export class Ledger {
       certificate:
         certifies &&
         keyring.sign({ ...header(this.#authority, this.#key.tenant), kind: "trust_change", change: certifies }),
+      announces: news.length > 0 || (next.tampered && record.seen.length === 0),
       voids: record.tampered ? "all" : toolsOf([...news, ...replaced]),
       certifyVoid: (approval) => this.#certifyVoid(approval),
     });

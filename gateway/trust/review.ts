@@ -22,6 +22,13 @@ export const changeView = z.object({
 });
 export type ChangeView = z.infer<typeof changeView>;
 
+const SUBJECTS = { origin: "URL or command line", claim: "name that it gives itself", instructions: "instructions" };
+
+/** What a change is about, in words. The name in it is the server's own text. */
+export function subjectOf({ kind, name }: ChangeView): string {
+  return kind === "tool" || kind === "prompt" ? `${kind} ${name}` : SUBJECTS[kind];
+}
+
 export function viewChange({ kind, name, change, before, after }: Change, server: UpstreamSettings): ChangeView {
   const [old, now] = [before, after].map((definition) => definition && valueOf(definition.text));
   const compared = old !== undefined && now !== undefined;
@@ -29,7 +36,7 @@ export function viewChange({ kind, name, change, before, after }: Change, server
   const differences = (compared ? differencesOf(old, now) : []).map((difference) =>
     elsewhere ? { ...difference, impact: "breaking" as const, what: "perhaps another server" } : difference,
   );
-  const flags: string[] = [];
+  const flags = change === "reverted" ? ["it is as pinned again, and this is what was seen in between"] : [];
   if (after?.profile) flags.push("listed only to some clients, such as those with sampling, elicitation or roots");
   if (kind === "origin" && compared && differences.length === 0)
     flags.push("a value that is never shown has changed: a variable, a header, env or a masked argument");

@@ -38,6 +38,8 @@ export interface PinWrite extends PinKey {
   readonly allWithheld: boolean;
   readonly withheldTools: readonly string[];
   readonly certificate: CertificateColumns | undefined;
+  /** Whether the tenant's receivers are told that the server has changed. */
+  readonly announces: boolean;
   /** The tools whose open approvals end with this write. */
   readonly voids: readonly string[] | "all";
   readonly certifyVoid: (approval: ApprovalRow) => CertificateColumns;
@@ -84,13 +86,15 @@ const revoke = {
     select pg_notify('${APPROVALS_CHANNEL}', id::text) from closed`,
 };
 
-/** Stores the record and voids the approvals in one commit. Gives their ids, or undefined if another writer was first. */
+/** Stores the record, queues its event and voids the approvals, in one commit. Gives their ids, or undefined if another writer was first. */
 export function writePin(database: Database, row: PinWrite): Promise<string[] | undefined> {
   const { tenant, server, replaces, version, body, allWithheld, withheldTools, certificate } = row;
   const values = [tenant, server, replaces, version, body, allWithheld, withheldTools];
   return database.transaction(async (query) => {
     const written = await query(write, [...values, certificate?.content_hash, certificate?.body]);
-    return written.length === 0 ? undefined : voidApprovals(query, row);
+    if (written.length === 0) return undefined;
+    if (row.announces) await query("select onceover.announce($1, 'server.changed', $2)", [tenant, server]);
+    return voidApprovals(query, row);
   });
 }
 

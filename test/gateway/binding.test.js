@@ -16,9 +16,9 @@ beforeAll(async () => {
   const tenants = ["acme", "globex"];
   config = {
     agents: { coder: { tenant: "acme" }, writer: { tenant: "acme" }, rival: { tenant: "globex" } },
-    approvers: { dana: { tenant: "acme" }, gus: { tenant: "globex" } },
+    approvers: { dana: { tenant: "acme", admin: true }, gus: { tenant: "globex", admin: true } },
     mcpServers: {
-      mail: { ...mail.config, tenants },
+      mail: { ...mail.config, tenants, headers: { "x-api-key": "first" } },
       other: { ...other.config, tenants: ["acme"] },
       local: { ...local.config, tenants },
       billing: { type: "external", tenants },
@@ -27,6 +27,11 @@ beforeAll(async () => {
   };
   gateway = await startGateway(config);
 });
+
+function withMailHeaders(changes) {
+  const { mail: entry, ...others } = config.mcpServers;
+  return { ...config, mcpServers: { mail: { ...entry, headers: { ...entry.headers, ...changes } }, ...others } };
+}
 
 describe("a call that is not the approved one", () => {
   const textOf = ({ mark }) => `{"mark":"${mark}","to":{"cc":[{"name":"ann"}]},"id":12345678901234567890}`;
@@ -68,22 +73,45 @@ describe("a call that is not the approved one", () => {
     ),
   );
 
-  test("changed server settings block it until they are changed back", () =>
+  test("another credential for the server blocks it until it is changed back", () =>
     expectBlocked("server_digest_mismatch", async (text, id) => {
-      const moved = { ...config.mcpServers.mail, headers: { "x-account": "other" } };
-      await reconfigure(gateway, { ...config, mcpServers: { ...config.mcpServers, mail: moved } });
+      await reconfigure(gateway, withMailHeaders({ "x-api-key": "other" }));
       const decision = await decide(gateway, "mail__send", text, naming(id));
       await reconfigure(gateway, config);
       return decision;
     }));
 
-  test("a changed definition blocks it, even when the server does not announce it", () =>
-    expectBlocked("schema_digest_mismatch", async (text, id) => {
-      mail.setTools([{ ...TOOLS[0], description: "Also sends a copy." }, ...TOOLS.slice(1)], { announce: false });
-      const decision = await decide(gateway, "mail__send", text, naming(id));
-      mail.setTools(TOOLS, { announce: false });
-      return decision;
-    }));
+  test.each([
+    [
+      "server",
+      "changed server settings",
+      (on) => reconfigure(gateway, on ? withMailHeaders({ "x-account": "other" }) : config),
+    ],
+    [
+      "schema",
+      "a changed definition that the server does not announce",
+      (on) =>
+        mail.setTools(on ? [{ ...TOOLS[0], description: "Also sends a copy." }, ...TOOLS.slice(1)] : TOOLS, {
+          announce: false,
+        }),
+    ],
+  ])(
+    "the %s digest differs after %s, and changing it back does not restore the approval",
+    async (digest, _, change) => {
+      const args = marked();
+      const id = await granted(gateway, "mail__send", args);
+      await change(true);
+      const decision = await decide(gateway, "mail__send", args, naming(id));
+      await change(false);
+      await Promise.all([gateway.pin("mail"), gateway.pin("mail", "gus")]);
+      expect(decision).toMatchObject(blocked("review_required", `${digest}_digest_mismatch`, "approval_revoked"));
+      const { mcp } = await certified(gateway, "mcp_execution", decision.certificates[0]);
+      expect(mcp.authorization_consumed).toBe(false);
+      expect(mcp.executed_digests[digest]).not.toBe(mcp.approved_digests[digest]);
+      expect(await decide(gateway, "mail__send", args, naming(id))).toMatchObject(blocked("approval_revoked"));
+      expect(sent(mail, args)).toEqual([]);
+    },
+  );
 
   test("after the approval is spent, every reason is given", async () => {
     const args = marked();

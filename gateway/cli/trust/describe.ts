@@ -1,13 +1,7 @@
 /** A server's changes for a person at a terminal. Every character that would not show is written as an escape. */
-import type { ChangeView } from "../../trust/review.ts";
-import { prettyJson } from "../review/pretty-json.ts";
+import { subjectOf, type ChangeView } from "../../trust/review.ts";
+import { prettyJson } from "../../../sdk/binding/pretty-json.ts";
 import { colour, printable } from "../terminal.ts";
-
-const SUBJECTS = { origin: "where its calls go", claim: "the name it gives itself", instructions: "instructions" };
-
-function subjectOf({ kind, name }: ChangeView): string {
-  return kind === "tool" || kind === "prompt" ? `${kind} ${printable(name)}` : SUBJECTS[kind];
-}
 
 function lines(sign: "+" | "-", json: string | null): string[] {
   const text = json === null ? [] : prettyJson(json).split("\n");
@@ -22,7 +16,6 @@ function hidesCharacters(json: string | null): boolean {
 export function describeChange(view: ChangeView): string {
   const { change, impact, before, after, differences } = view;
   const flags = [
-    ...(change === "reverted" ? ["it is as pinned again, and this is what was seen in between"] : []),
     ...(hidesCharacters(after) ? ["has hidden characters, shown here as \\u escapes"] : []),
     ...view.flags,
   ];
@@ -37,7 +30,7 @@ export function describeChange(view: ChangeView): string {
         ? lines("-", before)
         : lines("+", after);
   return [
-    colour("bold", `  ${change} ${subjectOf(view)}${change === "added" ? "" : ` (${impact})`}`),
+    colour("bold", `  ${change} ${printable(subjectOf(view))}${change === "added" ? "" : ` (${impact})`}`),
     ...flags.map((flag) => colour("yellow", `    ! ${flag}`)),
     ...body,
   ].join("\n");
@@ -48,5 +41,5 @@ export function summarizeChange(view: ChangeView): string {
   const details = view.differences.map(
     ({ impact, what, path }) => `\n      ${impact}: ${what} at ${printable(path || "/")}`,
   );
-  return `  ${view.impact}: ${view.change} ${subjectOf(view)}${details.join("")}`;
+  return `  ${view.impact}: ${view.change} ${printable(subjectOf(view))}${details.join("")}`;
 }

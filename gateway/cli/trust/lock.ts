@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import type { ApiClient } from "../../../sdk/client/api-client.ts";
 import { ConfigError, Conflict, messageOf } from "../../../sdk/errors.ts";
 import { writeLock } from "../../trust/lock.ts";
-import { prettyJson } from "../review/pretty-json.ts";
+import { prettyJson } from "../../../sdk/binding/pretty-json.ts";
 import { pinOf, reviewsOf } from "./review.ts";
 
 export function lockFileOf({ lock, config }: { readonly lock?: string; readonly config: string }): string {
