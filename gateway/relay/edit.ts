@@ -23,6 +23,9 @@ export async function editCall(relay: Relay, approver: Approver, id: string, arg
     if (bound.code === "invalid_arguments") throw new InvalidArguments(bound.message);
   } else if (bound.call.server.digest !== columns.digests.server) {
     throw new Conflict("server_digest_mismatch", "the server's settings have changed since this was asked; deny it");
+  } else {
+    const unfit = bound.call.vet?.();
+    if (unfit) throw new InvalidArguments(unfit.message);
   }
   return change;
 }
