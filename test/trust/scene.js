@@ -35,16 +35,15 @@ export async function startLibrary() {
     "resources/list": () => ({ resources: [{ uri: "note://1", name: "note" }] }),
     "resources/read": () => ({ contents: [] }),
   };
-  const { url } = await listen(
-    createServer(async (request, response) => {
-      if (request.method !== "POST") return response.writeHead(405).end();
-      const { id, method } = JSON.parse(Buffer.concat(await request.toArray()));
-      asked.push(method);
-      if (id === undefined) return response.writeHead(202).end();
-      const answer = results[method] ? { result: results[method]() } : { error: { code: -32601, message: "No." } };
-      response.writeHead(200, { "content-type": "application/json" });
-      return response.end(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
-    }),
-  );
+  async function respond(request, response) {
+    if (request.method !== "POST") return response.writeHead(405).end();
+    const { id, method } = JSON.parse(Buffer.concat(await request.toArray()));
+    asked.push(method);
+    if (id === undefined) return response.writeHead(202).end();
+    const answer = results[method] ? { result: results[method]() } : { error: { code: -32601, message: "No." } };
+    response.writeHead(200, { "content-type": "application/json" });
+    return response.end(JSON.stringify({ jsonrpc: "2.0", id, ...answer }));
+  }
+  const { url } = await listen(createServer((request, response) => void respond(request, response)));
   return { config: { url: `${url}/mcp` }, says, asked };
 }

@@ -20,7 +20,7 @@ export const serverPages: readonly Page[] = [
     method: "GET",
     path: "/servers",
     who: "admin",
-    tab: { label: "Servers", key: "s" },
+    tab: { label: "Servers", key: "v" },
     async handle({ relay, approver: { tenant } }) {
       const watches = [...relay.settings.servers.values()].flatMap((server) =>
         server.type !== "external" && server.tenants.includes(tenant) ? [relay.trust.of(server, tenant)] : [],
