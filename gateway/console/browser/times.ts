@@ -1,4 +1,4 @@
-import { span } from "../view/words.ts";
+import { span, timeLeft } from "../view/words.ts";
 
 /** Requests expire by the database's clock, whatever this device's says. */
 const skew = Number(document.body.dataset.now) - Date.now();
@@ -13,7 +13,7 @@ export function showTimes(): void {
     time.title ||= LOCAL.format(at);
     let text = time.title;
     if (as === "ago") text = ahead > -5000 ? "just now" : `${span(-ahead)} ago`;
-    if (as === "left") text = ahead > 0 ? `${span(ahead)} left` : "no time left";
+    if (as === "left") text = ahead > 0 ? `${timeLeft(ahead)} left` : "no time left";
     if (time.textContent !== text) time.textContent = text;
     time.classList.toggle("soon", as === "left" && ahead < SOON);
   }

@@ -1,35 +1,38 @@
-import { censusOf, Exact, isTooLarge, Json } from "../view/json.tsx";
+import { RawJson } from "../../../sdk/binding/raw-json.ts";
+import { censusOf, Exact, Value, type Census } from "../view/json.tsx";
 import { Notice } from "../view/parts.tsx";
 import { count, size } from "../view/words.ts";
 
 export function Arguments({ json, title = "Arguments" }: { json: string; title?: string }) {
-  const isLarge = isTooLarge(json);
+  const census = censusOf(json);
   return (
     <section class="card stack" id="arguments">
       <div class="card-title">
         <h2>{title}</h2>
         <span class="dim">{size(Buffer.byteLength(json))}, shown in full</span>
       </div>
-      {isLarge ? (
-        <Notice tone="warn">
-          This is too large to lay out. It is all here as JSON, with every character outside ASCII as an escape.
-        </Notice>
+      {census ? (
+        <>
+          <Suspects {...census} />
+          <Value value={RawJson.trusted(json)} depth={0} />
+          <details>
+            <summary>As JSON, with all but ASCII escaped</summary>
+            <Exact json={json} />
+          </details>
+        </>
       ) : (
-        <Suspects json={json} />
-      )}
-      {/^\s*\{\s*\}\s*$/.test(json) ? <p class="dim">This call has no arguments.</p> : <Json json={json} />}
-      {!isLarge && (
-        <details>
-          <summary>As JSON, with all but ASCII escaped</summary>
+        <>
+          <Notice tone="warn">
+            This is too large to lay out. It is all here as JSON, with every character outside ASCII as an escape.
+          </Notice>
           <Exact json={json} />
-        </details>
+        </>
       )}
     </section>
   );
 }
 
-function Suspects({ json }: { json: string }) {
-  const { hidden, lookalike } = censusOf(json);
+function Suspects({ hidden, lookalike }: Census) {
   const found = [hidden && count(hidden, "invisible character"), lookalike && count(lookalike, "look-alike character")];
   if (hidden + lookalike === 0) return null;
   return (

@@ -36,7 +36,7 @@ export async function comparison(authority: Authority, { approval, request }: St
   return (
     <section class="card stack" id="comparison">
       <div class="card-title">
-        <h2>{isEdit ? <Name text={`What ${similar.closed_by} changed`} /> : "Changes since its last request"}</h2>
+        <h2>{isEdit ? <Name text={`What ${similar.closed_by} changed`} /> : "Changes since this agent last asked"}</h2>
         <span class="dim">
           <a href={`calls/${similar.id}`}>
             Asked <Time at={similar.created_at} as="ago" />

@@ -97,7 +97,7 @@ function approvalStep(content: ContentOf<"mcp_approval">, hash: string, { approv
       return { tone: "good", says, note: Buffer.from(hex, "hex").toString() };
     }
     case "grant":
-      return { tone: "good", says: `Granted, with ${content.votes.length} of ${count(content.quorum, "vote")}` };
+      return { tone: "good", says: `Granted, with ${count(content.votes.length, "vote")}` };
     case "denial":
       return {
         tone: "bad",

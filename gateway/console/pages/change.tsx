@@ -14,7 +14,7 @@ import { Diff } from "../view/diff.tsx";
 import { Form, NoteField } from "../view/form.tsx";
 import { Icon } from "../view/icon.tsx";
 import { indented } from "../view/indent.ts";
-import { isTooLarge } from "../view/json.tsx";
+import { censusOf } from "../view/json.tsx";
 import { asciiJson } from "../view/marks.ts";
 import { Notice, ToolName } from "../view/parts.tsx";
 import { Name } from "../view/text.tsx";
@@ -42,7 +42,7 @@ export const changePages: readonly Page[] = [
       const request = original.status === "pending" && openRequest(authority, original);
       if (!request) throw wrongStatus(original, "pending and unaltered can be changed");
       const json = request.arguments_json;
-      return editor(original, { arguments: isTooLarge(json) ? asciiJson(json) : indented(RawJson.trusted(json)) });
+      return editor(original, { arguments: censusOf(json) ? indented(RawJson.trusted(json)) : asciiJson(json) });
     },
   }),
   page({

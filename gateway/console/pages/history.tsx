@@ -25,7 +25,7 @@ export const historyPages: readonly Page[] = [
       const { rows, more } = await searchHistory(relay, approver.tenant, { ...query, limit: PAGE });
       const view = (
         <>
-          <Heading title="History">Every call, newest first: sent, blocked, denied or waiting.</Heading>
+          <Heading title="History">Every call, whether it ran or not.</Heading>
           <Filters visit={visit} action="history" placeholder="Search by tool, agent, reason or id">
             <Select name="status" label="Status" value={query.status} options={OPTIONS} />
             <input

@@ -88,8 +88,8 @@ function Switch({ scope, name, stops }: StopTarget & { stops: readonly StopRow[]
   return (
     <li>
       <Form action={isStopped ? "stops/lift" : "stops"} class="switch" fields={{ scope, name }}>
-        <strong>{name === undefined ? "Every agent and server" : <Name text={name} />}</strong>
-        <Badge tone={isCovered ? "bad" : "good"}>{isCovered ? "Stopped" : "Running"}</Badge>
+        <strong>{name === undefined ? "All calls" : <Name text={name} />}</strong>
+        {isCovered && <Badge tone="bad">Stopped</Badge>}
         {isStopped ? (
           <button aria-label={`Lift the stop on ${what}`}>Lift</button>
         ) : (

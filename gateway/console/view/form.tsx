@@ -27,7 +27,7 @@ export function NoteField({ label, hint, value }: { label: string; hint?: string
   return (
     <label class="field">
       <span>
-        {label} <span class="dim">{hint}</span>
+        {label} {hint && <span class="dim">({hint})</span>}
       </span>
       <textarea id="note" name="note" rows={2} maxlength={4000} data-key="m" value={value} />
     </label>

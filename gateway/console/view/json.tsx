@@ -6,34 +6,36 @@ import { count } from "./words.ts";
 
 /** Below this depth the columns would be too narrow, so what is deeper is shown as JSON text. */
 const DEEPEST = 6;
-const MOST_CHARACTERS = 1_000_000;
-const MOST_ELEMENTS = 30_000;
+const MOST_BYTES = 1_000_000;
+const MOST_ELEMENTS = 20_000;
 
-/** Whether laying it out would take so many elements that the gateway or the browser would stall. */
-export function isTooLarge(json: string): boolean {
-  if (json.length > MOST_CHARACTERS) return true;
-  return json.length - json.replace(/[,[{]|\\[^n"]|[^\n -~]| (?= *")/g, "").length > MOST_ELEMENTS;
-}
-
+/** How many characters of a JSON text's keys and strings are marked as suspect. */
 export interface Census {
   readonly hidden: number;
   readonly lookalike: number;
 }
 
-/** How many characters of its keys and strings are marked as suspect. */
-export function censusOf(json: string): Census {
+/** Undefined if laying it out would take so many elements that the gateway or the browser would stall. */
+export function censusOf(json: string): Census | undefined {
+  if (Buffer.byteLength(json) > MOST_BYTES) return undefined;
   const census = { hidden: 0, lookalike: 0 };
+  let elements = 0;
   JSON.parse(json, (key, value: unknown) => {
+    if (++elements > MOST_ELEMENTS) return value;
+    elements += key.split(/[\n\t]/).length - 1;
     for (const text of typeof value === "string" ? [key, value] : [key]) {
-      for (const { kind } of piecesOf(text)) if (kind === "hidden" || kind === "lookalike") census[kind]++;
+      for (const { kind } of piecesOf(text)) {
+        if (kind) elements++;
+        if (kind === "hidden" || kind === "lookalike") census[kind]++;
+      }
     }
     return value;
   });
-  return census;
+  return elements > MOST_ELEMENTS ? undefined : census;
 }
 
 export function Json({ json }: { json: string }) {
-  return isTooLarge(json) ? <Exact json={json} /> : <Value value={RawJson.trusted(json)} depth={0} />;
+  return censusOf(json) ? <Value value={RawJson.trusted(json)} depth={0} /> : <Exact json={json} />;
 }
 
 export function Exact({ json }: { json: string }) {
@@ -62,7 +64,7 @@ export function Value({ value, depth }: { value: RawJson; depth: number }) {
 }
 
 function StringValue({ text }: { text: string }) {
-  const lines = text.replace(/\n$/, "").split("\n").length;
+  const lines = text.split("\n").length - Number(text.endsWith("\n"));
   if (lines === 1 && text.length <= 200) {
     return (
       <span class="string">

@@ -18,6 +18,12 @@ export function span(milliseconds: number): string {
   return `${Math.floor(Math.max(0, milliseconds) / length)} ${unit}`;
 }
 
+/** `3 h 59 min`, where whole hours would take too much off. */
+export function timeLeft(milliseconds: number): string {
+  const minutes = Math.floor(milliseconds / 60_000);
+  return minutes >= 60 && minutes < 48 * 60 ? `${Math.floor(minutes / 60)} h ${minutes % 60} min` : span(milliseconds);
+}
+
 /** An error's message as a sentence. */
 export function sentence(message: string): string {
   return `${message.charAt(0).toUpperCase()}${message.slice(1)}${message.endsWith(".") ? "" : "."}`;
