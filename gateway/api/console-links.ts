@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { Forbidden } from "../../sdk/errors.ts";
 import { issueLink, LINK_MINUTES } from "../auth/sign-in-links.ts";
 import { route, type Route } from "./route.ts";
 
@@ -15,6 +16,7 @@ export const consoleLinkRoutes: readonly Route[] = [
       expires_at: z.iso.datetime(),
     }),
     async handle({ relay, caller }) {
+      if (caller.method !== "token") throw new Forbidden("forbidden", "a link is made with a token from the config");
       const expires = new Date(relay.authority.store.clock.now() + LINK_MINUTES * 60_000);
       const path = await issueLink(relay, caller);
       const { publicUrl } = relay.settings;

@@ -1,5 +1,6 @@
 /** One-time links into the console. Anyone who has an approver's token can make one, so it proves no more than that. */
 import type { Approver } from "../../sdk/authority/authority.ts";
+import { StoreUnavailable } from "../../sdk/errors.ts";
 import { claimWelcome } from "../../sdk/store/console-passes.ts";
 import type { Relay } from "../relay/relay.ts";
 import { endPass, holderOf, issuePass } from "./passes.ts";
@@ -21,7 +22,14 @@ export async function spendLink(relay: Relay, secret: string): Promise<Approver 
 export async function welcomeLink(relay: Relay): Promise<{ name: string; path: string } | undefined> {
   const people = [...relay.settings.approvers.values()];
   const person = people.find(({ admin }) => admin) ?? people[0];
-  if (!person || !(await claimWelcome(relay.authority.store.database))) return undefined;
+  if (!person) return undefined;
   const { name, tenant, groups, admin } = person;
-  return { name, path: await issueLink(relay, { name, tenant, groups, admin, method: "link" }) };
+  try {
+    if (!(await claimWelcome(relay.authority.store.database))) return undefined;
+    return { name, path: await issueLink(relay, { name, tenant, groups, admin, method: "link" }) };
+  } catch (error) {
+    // The gateway is listening by now, and a greeting is no reason to stop it.
+    if (error instanceof StoreUnavailable) return undefined;
+    throw error;
+  }
 }

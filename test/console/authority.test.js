@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { verifyBundle } from "onceover/verify";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { purge } from "../../dist/sdk/store/purge.js";
 import { startConformanceServer } from "../fixtures/conformance.js";
 import { startRecorder } from "../fixtures/recorder.js";
 import { ask, blocked, certified, decide, granted, heldAs, marked, naming, read } from "../gateway/scene.js";
@@ -300,6 +301,18 @@ describePostgres("with two replicas", () => {
       expect(periods).toHaveLength(24);
       expect(reasons).toContainEqual({ code: "policy_denied", count: 1 });
     });
+  });
+
+  test("mismatched arguments are kept encrypted, for five tries, and go with their approval's", async () => {
+    const args = marked();
+    const id = await granted(gateway, "mail__send", args);
+    for (let attempt = 0; attempt < 7; attempt++) await decide(gateway, "mail__send", { ...args, attempt }, naming(id));
+    const kept = () =>
+      sql(gateway, "select request from onceover.blocks where approval_id = $1 and request is not null", id);
+    expect((await kept()).map(({ request }) => request.includes(args.mark))).toEqual(Array(5).fill(false));
+    await resume(gateway, id);
+    await purge({ query: ({ text }, values) => sql(gateway, text, ...values) }, 0);
+    expect(await kept()).toEqual([]);
   });
 
   test("all of it leaves a log that verifies", async () => {

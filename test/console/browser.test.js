@@ -221,6 +221,7 @@ describeBrowser("in a browser", () => {
       "unknown",
       "overview",
       "stops",
+      "servers",
       "nowhere",
     ]) {
       await page.open(path);
@@ -239,5 +240,7 @@ describeBrowser("in a browser", () => {
         expect(await page.evaluate(() => document.documentElement.scrollWidth), path).toBeLessThanOrEqual(width);
       }
     }
+    await page.evaluate(() => document.body.append(document.createElement("input")));
+    expect((await violationsOf(page)).join()).toContain("label");
   }, 400_000);
 });
