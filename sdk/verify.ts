@@ -1,10 +1,15 @@
 /** `onceover/verify`: checks evidence offline. Nothing here needs Node, so it also runs in a browser. */
 import type { Digests } from "./binding/digests.ts";
+import { OnceoverError } from "./errors.ts";
 import { linesOf, type TextSource } from "./evidence/bundle/lines.ts";
 import { verifyLines, type BundleOptions, type BundleVerification } from "./evidence/bundle/verify-bundle.ts";
 import { digestsOfCall, type CallToDigest } from "./evidence/call.ts";
 import type { CertificateKind } from "./evidence/certificate.ts";
+import { assess, type AssessOptions } from "./evidence/handoff/assess.ts";
+import type { Handoff } from "./evidence/handoff/format.ts";
+import { checkHandoff, type HandoffOptions, type HandoffVerification } from "./evidence/handoff/verify-handoff.ts";
 import { portable } from "./evidence/primitives.ts";
+import { invalid } from "./evidence/rejection.ts";
 import { verifyCertificate, type Verification, type VerifyOptions } from "./evidence/verify-certificate.ts";
 
 export type { Digests } from "./binding/digests.ts";
@@ -12,6 +17,8 @@ export type { Listing } from "./evidence/bundle/listing.ts";
 export type { BundleOptions, BundleVerification, ValidBundle } from "./evidence/bundle/verify-bundle.ts";
 export type { CallContext, CallToDigest, ExpectedCall } from "./evidence/call.ts";
 export type { Certificate, CertificateKind, Content, ContentOf, KeySet, PublicKey } from "./evidence/certificate.ts";
+export type { Escalation, Gap, GapKind, HandedCall, Handoff } from "./evidence/handoff/format.ts";
+export type { HandoffOptions, HandoffVerification } from "./evidence/handoff/verify-handoff.ts";
 export type { InclusionProof } from "./evidence/inclusion.ts";
 export type { Invalid, InvalidReason } from "./evidence/rejection.ts";
 export type { ValidCertificate, Verification, VerifyOptions } from "./evidence/verify-certificate.ts";
@@ -34,6 +41,27 @@ export async function verifyEvidence<Kind extends CertificateKind = CertificateK
  */
 export async function verifyBundle(bundle: TextSource, options: BundleOptions): Promise<BundleVerification> {
   return verifyLines(linesOf(bundle), { ...options }, portable);
+}
+
+/** Checks what another agent passed on, as an object or as JSON text, against your own keys. Bad evidence never throws. */
+export async function verifyHandoff(handoff: unknown, options: HandoffOptions): Promise<HandoffVerification> {
+  return checkHandoff(handoff, { ...options, now: options?.now ?? new Date() }, portable);
+}
+
+/** A handoff that claims what its evidence shows, and declares its gaps. Throws `invalid_evidence` if any is not valid. */
+export async function prepareHandoff(
+  {
+    from,
+    tenantId,
+    evidence,
+  }: { readonly from: string; readonly tenantId: string; readonly evidence: readonly unknown[] },
+  options: AssessOptions,
+): Promise<Handoff> {
+  const shown = await assess(evidence, tenantId, { ...options, now: options.now ?? new Date() }, portable).catch(
+    invalid,
+  );
+  if ("valid" in shown) throw new OnceoverError("invalid_evidence", `${shown.reason}: ${shown.detail}`);
+  return { version: 1, from, tenant_id: tenantId, evidence: [...evidence], ...shown };
 }
 
 /** The four digests that bind a call. Throws `invalid_arguments` for a value that JSON cannot hold exactly. */

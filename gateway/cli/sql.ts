@@ -11,8 +11,8 @@ import { namesDatabases, sqlKeys, sqlSettingsOf, type SqlSettings, type WrittenS
 import { Boundary } from "../sql/boundary.ts";
 import { rootProblem } from "../sql/checkup.ts";
 import { CORRECTNESS, evaluate, readCases } from "../sql/evaluate.ts";
-import { SqlMcpServer } from "../sql/server.ts";
-import { serveStdio } from "../sql/stdio.ts";
+import { sqlServer } from "../sql/server.ts";
+import { serveStdio } from "../upstream/built-in/stdio.ts";
 import { appendTrace } from "../sql/trace.ts";
 import { print, printJson, table } from "./terminal.ts";
 
@@ -43,7 +43,10 @@ export async function serveSql(options: SqlOptions): Promise<void> {
   const { settings, limits, logLevel } = setupOf(options);
   // Standard output carries the protocol.
   const log = pino({ level: logLevel, base: null }, process.stderr);
-  await serveStdio(new SqlMcpServer(settings, () => limits, log), limits.request);
+  await serveStdio(
+    sqlServer(settings, () => limits, log),
+    limits.request,
+  );
 }
 
 export async function evalSql(file: string, options: EvalOptions): Promise<void> {

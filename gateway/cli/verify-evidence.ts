@@ -14,12 +14,13 @@ const wantsJson = process.argv.includes("--json");
 
 const program = new Command("verify-evidence")
   .description("Checks one Onceover certificate, or a tenant's whole log, offline.")
-  .argument("<file>", "a certificate, a certificate with its proof, or a bundle; - for standard input")
+  .argument("[file]", "a certificate, a certificate with its proof, or a bundle; - for standard input")
   .requiredOption("--keys <file>", "the JWKS that you trust, from `onceover keys export`")
   .option("--tenant <id>", "the tenant that the evidence must belong to")
   .option("--call <file>", 'the call that it must be about: {"tool": ..., "arguments": ...}')
   .option("--since <file>", "for a bundle: an earlier checkpoint, from which the log must have only grown")
   .option("--max-age <duration>", "for a certificate: how old it may be, such as 15m")
+  .option("--mcp", "in place of a file: serve the tool verify_evidence to an MCP client, over stdio")
   .addOption(jsonOption())
   .addHelpText("after", "\nExit status: 0 valid, 1 not valid, 2 wrong usage or a file that cannot be read.")
   .version(version)
@@ -46,7 +47,14 @@ try {
   }
 }
 
-async function verify(file: string, options: CheckOptions): Promise<void> {
+async function verify(file: string | undefined, options: CheckOptions & { mcp?: boolean }): Promise<void> {
+  if (options.mcp) {
+    const { keys, tenant, mcp: _, ...others } = options;
+    if (file !== undefined || Object.keys(others).length > 0)
+      program.error("error: --mcp takes only --keys and --tenant");
+    return (await import("./verify/mcp.ts")).serveVerifier(keys, tenant);
+  }
+  if (file === undefined) return program.error("error: missing required argument 'file'");
   const verdict = await checkFile(file, options);
   process.exitCode = verdict.valid ? 0 : 1;
   if (wantsJson) return printJson(verdict);

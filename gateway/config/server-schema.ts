@@ -4,6 +4,7 @@ import { durationBetween } from "../../sdk/policy/duration.ts";
 import { namesDatabases, sqlKeys } from "./sql-schema.ts";
 import { rate } from "../../sdk/policy/rate.ts";
 import { trust, trustKeys } from "./trust-schema.ts";
+import { answerChecks } from "./contracts.ts";
 import { httpUrl, label, path, scalar } from "./values.ts";
 
 export const HTTP_TYPES = ["http", "streamable-http", "streamableHttp", "sse"] as const;
@@ -29,6 +30,7 @@ const anyServer = {
 
 const relayed = {
   ...anyServer,
+  ...answerChecks,
   ...trustKeys,
   isolation: z
     .enum(["auto", "tenant", "agent", "session"])
@@ -121,6 +123,7 @@ export const sqlServer = z
   .strictObject({
     type: z.literal("sql").describe("The gateway's own read-only SQL tools, for SQLite and PostgreSQL."),
     ...sqlKeys,
+    ...answerChecks,
     ...anyServer,
     ...trustKeys,
     trust: trust.describe("Left out, these tools need no review: they are the gateway's own."),

@@ -3,7 +3,7 @@ import { z } from "zod";
 import { parseAt, suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { isRecord } from "./document.ts";
 import { externalServer, HTTP_TYPES, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
-import type { ServerSettings } from "./settings.ts";
+import type { ServerSettings, UpstreamSettings } from "./settings.ts";
 import { sqlSettingsOf } from "./sql-schema.ts";
 import { trustSettingsOf, type TrustDefaults } from "./trust-schema.ts";
 
@@ -54,6 +54,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     isolation: server.isolation,
     forwardRoots: server.forwardRoots ?? (server.isolation === "agent" || server.isolation === "session"),
     attachCertificate: server.attachCertificate,
+    ...checksOf(server),
   });
 
   if (type === "external") {
@@ -64,7 +65,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     const server = parseAt(sqlServer, entry, path, problems);
     const fixed = { isolation: "tenant", forwardRoots: false, attachCertificate: false } as const;
     if (!server) return undefined;
-    const own = { ...sqlSettingsOf(server, folder), writtenRoot: server.root };
+    const own = { ...checksOf(server), ...sqlSettingsOf(server, folder), writtenRoot: server.root };
     return { type, ...common(server), ...fixed, ...trustSettingsOf(name, server, around), ...own };
   }
   if (type === "stdio") {
@@ -78,6 +79,12 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
   const unset = { clientId: undefined, clientSecret: undefined, scope: undefined, issuer: undefined };
   const oauth = server.oauth && { ...unset, ...server.oauth };
   return { type, ...relayed(server), url: server.url, headers: server.headers, oauth };
+}
+
+type Checks = Pick<UpstreamSettings, "contracts" | "checkOutputSchema">;
+
+function checksOf({ contracts, checkOutputSchema }: Checks): Checks {
+  return { contracts, checkOutputSchema };
 }
 
 function typeOf(entry: unknown, path: Path, problems: Problem[]): ServerSettings["type"] | undefined {

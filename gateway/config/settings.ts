@@ -2,6 +2,7 @@
 import type { Effect } from "../../sdk/export/decide.ts";
 import type { Policy } from "../../sdk/policy/policy.ts";
 import type { Rate } from "../../sdk/policy/rate.ts";
+import type { Contract } from "./contracts.ts";
 import type { ReceiverSettings } from "./receivers.ts";
 import type { SqlLimits, SqlSettings } from "./sql-schema.ts";
 import type { TrustSettings } from "./trust-schema.ts";
@@ -86,6 +87,9 @@ interface RelayedServer extends AnyServer, TrustSettings {
   readonly forwardRoots: boolean;
   /** Whether each call carries its ALLOW certificate. */
   readonly attachCertificate: boolean;
+  /** By tool. */
+  readonly contracts: ReadonlyMap<string, Contract>;
+  readonly checkOutputSchema: boolean;
 }
 
 export interface StdioServer extends RelayedServer {

@@ -5,6 +5,7 @@ import { gatherInputs, MAX_ROUNDS, needsInput, type Inputs } from "../relay/inpu
 import { clientOf, rootsFor, type Peer } from "../relay/peer.ts";
 import { shapeResult, withMeta } from "../relay/shape.ts";
 import { SERVER_WITHHELD } from "../trust/admit.ts";
+import { muffled } from "../relay/under-contract.ts";
 import type { Answer, Exchange } from "../upstream/exchange.ts";
 import { ERROR, type Era } from "../upstream/wire.ts";
 import { isTrusted, withheld } from "./pinned.ts";
@@ -30,7 +31,7 @@ export async function forward(
   if (!readiness.ok) return answerOf({ kind: "not_sent", cause: readiness.cause });
   if (!(await isTrusted(request, connection))) throw withheld(SERVER_WITHHELD);
   const { era } = readiness.catalog;
-  const { meta, logLevel, signal, onProgress, onNotification, ask: onRequest } = peer;
+  const { meta, logLevel, signal, onProgress, onNotification, ask: onRequest } = muffled(server, undefined, peer);
   const exchange = { method: request.method, meta, logLevel, signal, onProgress, onNotification, onRequest };
 
   const returning = state?.kind === "passed";

@@ -1,5 +1,6 @@
 /** What an endpoint says of itself. That of one server says what the server does. */
 import { EMPTY_OBJECT, RawJson, type Writable } from "../../sdk/binding/raw-json.ts";
+import { OWN_SERVER } from "../own/tools.ts";
 import { clientOf } from "../relay/peer.ts";
 import type { Catalog } from "../upstream/catalog.ts";
 import type { Answer } from "../upstream/exchange.ts";
@@ -59,6 +60,8 @@ interface Greeting {
 
 async function greetingOf(request: McpRequest): Promise<Greeting> {
   const { relay, agent, only } = request;
+  if (only === OWN_SERVER)
+    return { capabilities: RawJson.of({ tools: {} }), serverInfo: CLIENT_INFO, instructions: undefined };
   const client = clientOf({ agent, session: undefined, capabilities: EMPTY_OBJECT });
   const greetings = serversOf(request).map(async (server): Promise<[string, Catalog | undefined]> => {
     const connection = relay.upstreams.connection(server, client);

@@ -1,11 +1,15 @@
 import { clientOf, rootsFor, type Peer } from "../relay/peer.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
+import { serverFor } from "../relay/target.ts";
 import type { Listener } from "../upstream/exchange.ts";
 import type { Listening } from "../upstream/listening.ts";
-import { LIST_CHANGED } from "../upstream/wire.ts";
+import { errorAnswer } from "../upstream/message.ts";
+import { ERROR, LIST_CHANGED } from "../upstream/wire.ts";
 import { serversOf, type Endpoint } from "./endpoint.ts";
 import { whileTrusted } from "./pinned.ts";
 import { isListed } from "./visibility.ts";
+
+const UNHEARD = errorAnswer(ERROR.methodNotFound, "The client takes no such request.");
 
 type Hearer = Pick<Peer, "agent" | "session" | "capabilities" | "roots" | "logLevel">;
 
@@ -45,8 +49,9 @@ export class Interests {
     if (before && before.client.roots?.text === roots?.text) return before;
     const listener = whileTrusted(this.#endpoint, server.name, this.#listener);
     const listening = this.#endpoint.relay.upstreams.listen(server.name, clientOf(hearer, roots), {
-      ...listener,
+      onRequest: async (...asked) => (this.#muffles(server) ? undefined : listener.onRequest?.(...asked)) ?? UNHEARD,
       onNotification: (method, params) => {
+        if (method === "notifications/message" && this.#muffles(server)) return;
         // The rules may have changed since the client subscribed.
         const uri = method === "notifications/resources/updated" ? params?.get("uri")?.asString() : undefined;
         if (uri === undefined || isListed(this.#endpoint, "resource", server.name, uri)) {
@@ -84,6 +89,11 @@ export class Interests {
     this.missedChanges = true;
     if (this.#hearer) void this.follow(this.#hearer);
   };
+
+  /** A log message or a question of a server with contracts could quote an answer that is withheld. */
+  #muffles({ name }: UpstreamSettings): boolean {
+    return (serverFor(this.#endpoint.relay, this.#endpoint.agent, name)?.contracts.size ?? 0) > 0;
+  }
 
   #announce(): void {
     for (const method of Object.values(LIST_CHANGED)) this.#listener.onNotification(method, undefined);

@@ -1,4 +1,5 @@
 import { RawJson } from "../../sdk/binding/raw-json.ts";
+import { VERDICT_SCHEMA } from "../contracts/verdict.ts";
 import { RESUME_TOOL } from "../relay/resume.ts";
 import { boundTool } from "../relay/target.ts";
 import type { Catalog, Tool } from "../upstream/catalog.ts";
@@ -49,7 +50,9 @@ export async function listTools(request: McpRequest): Promise<Answer> {
     for (const tool of pinned) {
       const name = exposedName(request, server, tool.name);
       if (!boundTool(tool) || (name === RESUME_TOOL && settings.resumeTool)) continue;
-      tools.push(listed(request, catalog, tool, name));
+      const definition = listed(request, catalog, tool, name);
+      const judged = connection.server.contracts.get(tool.name)?.verdicts;
+      tools.push(judged ? definition.with({ outputSchema: VERDICT_SCHEMA }) : definition);
       holds ||= settings.policy.mayAsk(questionFor(request, "tool", server, tool.name));
     }
   }

@@ -1,5 +1,6 @@
 /** Every method that is served. Nothing else is forwarded, so no unknown method is a way round the rules. */
 import { messageOf, StoreUnavailable } from "../../sdk/errors.ts";
+import { OWN_SERVER } from "../own/tools.ts";
 import type { Answer } from "../upstream/exchange.ts";
 import { EMPTY_RESULT } from "../upstream/message.ts";
 import { ERROR, type Era } from "../upstream/wire.ts";
@@ -7,6 +8,7 @@ import { callTool } from "./call-tool.ts";
 import { discover, initialize } from "./greeting.ts";
 import { listLibrary } from "./library.ts";
 import { listTools } from "./list-tools.ts";
+import { callOwnTool, listOwnTools } from "./own-endpoint.ts";
 import { complete, getPrompt, readResource } from "./reads.ts";
 import type { McpRequest } from "./request.ts";
 import { OWN_ERROR, RpcError } from "./rpc.ts";
@@ -16,8 +18,8 @@ import { cancelTask, getTask, listTasks, taskResult, updateTask } from "./task-m
 type Handler = (request: McpRequest) => Answer | Promise<Answer>;
 
 const BOTH: Record<string, Handler> = {
-  "tools/call": callTool,
-  "tools/list": listTools,
+  "tools/call": (request) => (request.only === OWN_SERVER ? callOwnTool : callTool)(request),
+  "tools/list": (request) => (request.only === OWN_SERVER ? listOwnTools : listTools)(request),
   "prompts/list": (request) => listLibrary(request, "prompts/list"),
   "prompts/get": getPrompt,
   "resources/list": (request) => listLibrary(request, "resources/list"),

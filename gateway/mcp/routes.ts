@@ -3,6 +3,7 @@ import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { EMPTY_OBJECT } from "../../sdk/binding/raw-json.ts";
 import { identify } from "../auth/identity.ts";
 import { isStillKnown } from "../config/people.ts";
+import { OWN_SERVER } from "../own/tools.ts";
 import type { Relay } from "../relay/relay.ts";
 import { serverFor } from "../relay/target.ts";
 import { ERROR } from "../upstream/wire.ts";
@@ -136,7 +137,7 @@ function endpointOf(relay: Relay, { headers, params }: Pick<Request, "headers" |
   if (identity.role !== "agent")
     throw new Refusal(403, OWN_ERROR.unauthorized, "This is an approver's token, not an agent's.");
   const only = params.server || undefined;
-  if (only !== undefined && !serverFor(relay, identity.agent, only)) {
+  if (only !== undefined && only !== OWN_SERVER && !serverFor(relay, identity.agent, only)) {
     throw new Refusal(404, ERROR.invalidRequest, "This agent has no server of that name.");
   }
   return { relay, agent: identity.agent, only };

@@ -13,13 +13,13 @@ import type { Relay } from "./relay.ts";
 import { decisionAfter, type Ended } from "./relayed.ts";
 import { shapeResult } from "./shape.ts";
 import type { RunningTask } from "./tasks.ts";
+import { judged, withheldAs } from "./under-contract.ts";
 
 /** With `task`, the caller has left with a handle, and will come back for the result. */
 export async function conclude(relay: Relay, flight: Flight, given: Reply, task?: RunningTask): Promise<Ended> {
   const { authority, log } = relay;
   const { execution } = flight.permit;
-  const reply = shaped(flight, given);
-  const report = reportOf(reply);
+  const { reply, report } = forCaller(relay, flight, given);
   let toldUnknown = false;
   let kept = false;
   const undelivered = (): boolean => (kept = toldUnknown || task !== undefined || flight.peer.gone());
@@ -41,6 +41,8 @@ export async function conclude(relay: Relay, flight: Flight, given: Reply, task?
     });
   }
 
+  if (report.answer?.kind === "withheld" && committed !== undefined)
+    return withheldAs(report.answer, execution, committed);
   if (reply.kind === "lost" || committed === undefined) {
     const message =
       reply.kind === "lost" ? `No answer came: ${reply.cause}.` : "Its outcome could not be recorded in time.";
@@ -65,12 +67,18 @@ export function recordLate(relay: Relay, flight: Flight, answer: Answer): void {
   const { era } = flight.bound.target.catalog;
   if (taskIn(answer, era, true) || needsInput(answer, era)) return;
   const { authority } = relay;
-  const report = reportOf(shaped(flight, answer));
+  const { report } = forCaller(relay, flight, answer);
   // After the unknown outcome that it answers, so that the two cannot be committed in the other order.
   void Promise.allSettled(authority.recording).then(() => recordOutcome(authority, flight.permit.execution, report));
 }
 
-/** Shaped before it is recorded, because the certified digest is that of the result as it is first delivered. */
+/** Judged and shaped before it is recorded, because the certified digest is that of the result as first delivered. */
+function forCaller(relay: Relay, flight: Flight, given: Reply): { reply: Reply; report: Report } {
+  const { reply: passed, withheld } = judged(relay, flight, given);
+  const reply = shaped(flight, passed);
+  return { reply, report: withheld ? { ...reportOf(reply), answer: withheld } : reportOf(reply) };
+}
+
 function shaped({ peer, bound }: Flight, reply: Reply): Reply {
   if (reply.kind !== "result") return reply.kind === "error" ? withoutImitations(reply) : reply;
   return withoutImitations({ kind: "result", result: shapeResult(reply.result, peer.era, bound.target.catalog.era) });

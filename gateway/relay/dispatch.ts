@@ -11,9 +11,12 @@ import { gatherInputs, MAX_ROUNDS, needsInput } from "./inputs.ts";
 import { track, type Relay } from "./relay.ts";
 import type { Relayed } from "./relayed.ts";
 import { isCurrent } from "./target.ts";
+import { hasContract, muffled } from "./under-contract.ts";
 
-export async function dispatch(relay: Relay, first: Flight): Promise<Relayed> {
-  const { peer, bound, manner } = first;
+export async function dispatch(relay: Relay, given: Flight): Promise<Relayed> {
+  const { bound, manner } = given;
+  const peer = muffled(bound.target.connection.server, bound.call.tool.name, given.peer);
+  const first = { ...given, peer };
   const { execution } = first.permit;
   const release = bound.target.connection.hold();
   try {
@@ -24,7 +27,7 @@ export async function dispatch(relay: Relay, first: Flight): Promise<Relayed> {
       if (!needsInput(reply, bound.target.catalog.era)) return await conclude(relay, flight, reply);
 
       // Bound roots are answered here, so that the caller cannot give others once it has been approved.
-      if (manner.takesRounds && !bound.roots) {
+      if (manner.takesRounds && !bound.roots && !hasContract(bound)) {
         const parked = await park(relay.authority, bound.call, execution, flight.round, reply.result.text);
         if (!parked) return await conclude(relay, flight, { kind: "lost", cause: "the execution was given up" });
         return { kind: "input_required", executionId: execution.id, round: flight.round + 1, result: reply.result };
@@ -77,7 +80,11 @@ function taskParam({ manner, bound: { target } }: Flight): RawJson | undefined {
 
 async function runTask(relay: Relay, flight: Flight, task: RawJson): Promise<Relayed> {
   if (!flight.manner.takesTasks) return conclude(relay, flight, await followTask(relay, flight, task));
-  const running = relay.tasks.open(flight.peer.agent, flight.permit.execution, task);
+  const running = relay.tasks.open(
+    flight.peer.agent,
+    flight.permit.execution,
+    hasContract(flight.bound) ? EMPTY_OBJECT : task,
+  );
   const ended = followTask(relay, flight, task, running).then((reply) => conclude(relay, flight, reply, running));
   void track(relay, ended).finally(() => running.end());
   return { kind: "task", executionId: flight.permit.execution.id };

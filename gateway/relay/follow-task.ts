@@ -9,6 +9,7 @@ import { gatherInputs } from "./inputs.ts";
 import type { Ask } from "./peer.ts";
 import type { Relay } from "./relay.ts";
 import type { RunningTask } from "./tasks.ts";
+import { hasContract } from "./under-contract.ts";
 
 const LONGEST_TASK = 24 * 3_600_000;
 const CANCELLED: Reply = { kind: "lost", cause: "the task was cancelled, perhaps part-way" };
@@ -33,7 +34,9 @@ export async function followTask(
   const { connection, catalog } = bound.target;
   const { timeout } = connection.server;
   const taskId = created.get("taskId");
-  const put = running?.questions.ask ?? peer.ask;
+  // Under a contract, nothing that the server says of its task reaches the caller.
+  const heard = hasContract(bound) ? undefined : running;
+  const put = heard?.questions.ask ?? peer.ask;
   const ask: Ask | undefined = put && ((method, params, signal) => put(method, params && unrelated(params), signal));
   const request = (method: string, more?: Partial<Exchange>): Promise<Reply> =>
     connection.request({ method, onRequest: ask, ...more, params: { taskId, ...more?.params } });
@@ -58,7 +61,7 @@ export async function followTask(
       if (polled.kind === "result") {
         task = polled.result;
         heardAt = performance.now();
-        if (running) running.snapshot = task;
+        if (heard) heard.snapshot = task;
         const status = task.get("status")?.asString();
         if (status === "cancelled") return CANCELLED;
         if (catalog.era === "legacy" && status !== "working") {

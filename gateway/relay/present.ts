@@ -1,5 +1,7 @@
 /** An ended call as a tool result. Statuses travel in text and `_meta` only, where every client can read them. */
 import { RawJson } from "../../sdk/binding/raw-json.ts";
+import { isRejectionKind } from "../../sdk/evidence/rejection-kinds.ts";
+import { rejectionResult } from "../contracts/rejection.ts";
 import type { Answer } from "../upstream/exchange.ts";
 import type { Era } from "../upstream/wire.ts";
 import type { DecisionMeta, Ended, Unanswered } from "./relayed.ts";
@@ -11,6 +13,12 @@ export const DECISION_KEY = "onceover/decision";
 export function present(ended: Ended, era: Era, resumable: boolean): Answer {
   const meta = { [DECISION_KEY]: ended.decision };
   if (ended.kind === "unanswered") {
+    const { reason_codes, approval_id: approvalId } = ended.decision;
+    const rejection = reason_codes.find(isRejectionKind);
+    if (rejection) {
+      const result = rejectionResult(rejection, { ran: "no", approvalId, executionId: null }, era);
+      return { kind: "result", result: result.with({ _meta: meta }) };
+    }
     const content = [{ type: "text", text: statusText(ended, resumable) }];
     const resultType = era === "modern" ? "complete" : undefined;
     return { kind: "result", result: RawJson.of({ resultType, content, isError: true, _meta: meta }) };

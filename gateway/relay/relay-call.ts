@@ -13,6 +13,7 @@ import { stoppedAs, type Relayed } from "./relayed.ts";
 import { replay } from "./replay.ts";
 import { continueRound, type Continuation } from "./round.ts";
 import { serverFor } from "./target.ts";
+import { asContractSays, stopIfUnfit, unfitReason } from "./under-contract.ts";
 
 export interface CallRequest extends Wanted, Manner, Pick<Governing, "approval" | "idempotencyKey" | "waitCertified"> {
   /** Milliseconds to wait for a person. */
@@ -31,8 +32,13 @@ export function relayCall(relay: Relay, peer: Peer, request: CallRequest): Promi
 async function steps(relay: Relay, peer: Peer, request: CallRequest): Promise<Relayed> {
   // 1. Find the tool, read the arguments strictly, and take the four digests.
   const first = await bindWithRoots(relay, peer, request);
-  if ("code" in first) return stoppedAs(await refuseUnbound(relay, peer, request, first));
+  if ("code" in first) {
+    const reason = asContractSays(serverFor(relay, peer.agent, request.server), request.tool, first);
+    return stoppedAs(await refuseUnbound(relay, peer, request, reason));
+  }
   if (request.continuation) return continueRound(relay, peer, first, request, request.continuation);
+  const unfit = await stopIfUnfit(relay, first);
+  if (unfit) return stoppedAs(unfit);
 
   // 2. Meet the policy, wait for a person if need be, and commit: approval spent, execution and ALLOW stored.
   const { decision, bound } = await decide(relay, peer, request, first);
@@ -87,7 +93,9 @@ async function decide(
         const fresh = await bind(relay, peer, { ...request, roots: first.roots }, true);
         if ("code" in fresh) return fresh;
         bound = fresh;
-        return fresh.target.unavailable ?? fresh.call;
+        const { unavailable, connection } = fresh.target;
+        if (unavailable) return asContractSays(connection.server, fresh.call.tool.name, unavailable);
+        return unfitReason(relay, fresh) ?? fresh.call;
       },
     });
     return { decision, bound };

@@ -2,10 +2,11 @@
 import type { Stopped } from "../../sdk/authority/decision.ts";
 import type { RawJson } from "../../sdk/binding/raw-json.ts";
 import type { ReasonCode } from "../../sdk/evidence/reason-codes.ts";
+import { isRejectionKind } from "../../sdk/evidence/rejection-kinds.ts";
 import type { Execution } from "../../sdk/store/rows.ts";
 import type { Answer } from "../upstream/exchange.ts";
 
-export type Status = "EXECUTED" | "PENDING" | "BLOCKED" | "NOT_DISPATCHED" | "OUTCOME_UNKNOWN";
+export type Status = "EXECUTED" | "PENDING" | "BLOCKED" | "NOT_DISPATCHED" | "OUTCOME_UNKNOWN" | "INDETERMINATE";
 
 /** The value of `_meta["onceover/decision"]`. */
 export type DecisionMeta = {
@@ -21,7 +22,7 @@ export type DecisionMeta = {
   readonly retry_after_ms?: number | undefined;
 };
 
-/** The tool ran, and this is what it said. */
+/** What the tool said, or what an output contract put in its place. */
 export interface Answered {
   readonly kind: "answered";
   readonly decision: DecisionMeta;
@@ -61,7 +62,8 @@ export type Relayed = Ended | InputRequired | TaskStarted;
 
 export function stoppedAs({ kind, reasons, approvalId, executionId, certificate, stored }: Stopped): Unanswered {
   const decision: DecisionMeta = {
-    status: kind === "pending" ? "PENDING" : "BLOCKED",
+    status:
+      kind === "pending" ? "PENDING" : reasons.some(({ code }) => isRejectionKind(code)) ? "INDETERMINATE" : "BLOCKED",
     reason_codes: reasons.map(({ code }) => code),
     approval_id: approvalId,
     execution_id: executionId,

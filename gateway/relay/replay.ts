@@ -11,6 +11,7 @@ import type { Peer } from "./peer.ts";
 import type { Relay } from "./relay.ts";
 import { decisionAfter, type Ended, type Relayed, type Unanswered } from "./relayed.ts";
 import { shapeResult } from "./shape.ts";
+import { withheldAs } from "./under-contract.ts";
 
 export async function replay(relay: Relay, peer: Peer, manner: Manner, executionId: string): Promise<Relayed> {
   if (manner.task || (manner.takesTasks && relay.tasks.find(peer.agent, executionId)))
@@ -40,12 +41,13 @@ export async function deliver(relay: Relay, peer: Peer, execution: ExecutionReco
   if (execution.undelivered_until !== null && !peer.gone()) {
     await markDelivered(authority.store.database, execution.id).catch(() => {});
   }
+  // An answer that came late has its digest in the resolution that it brought about, which is the last certificate.
+  const proof = execution.late_outcome === null ? outcome_hash : execution.certificates.at(-1);
   const json = RawJson.trusted(stored.json);
   const answer: Answer =
     stored.kind === "error" ? { kind: "error", error: json } : { kind: "result", result: shapeResult(json, peer.era) };
   const age = replayed ? Math.max(0, authority.store.clock.now() - (execution.ended_at?.getTime() ?? 0)) : undefined;
-  // An answer that came late has its digest in the resolution that it brought about, which is the last certificate.
-  const proof = execution.late_outcome === null ? outcome_hash : execution.certificates.at(-1);
+  if (stored.kind === "withheld") return { ...withheldAs(stored, execution, proof, replayed), answer, age };
   return { kind: "answered", decision: decisionAfter("EXECUTED", execution, proof, replayed), answer, age };
 }
 

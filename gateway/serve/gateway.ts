@@ -6,6 +6,7 @@ import { openAuthority } from "../../sdk/authority/open.ts";
 import { codeOf, ConfigError, messageOf } from "../../sdk/errors.ts";
 import { within } from "../../sdk/within.ts";
 import type { Settings } from "../config/settings.ts";
+import { unmatchedContracts } from "../contracts/unmatched.ts";
 import { startNotifier } from "../notify/notifier.ts";
 import type { Relay } from "../relay/relay.ts";
 import { Tasks } from "../relay/tasks.ts";
@@ -48,6 +49,7 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
       next.limits,
     );
     relay.trust.configure(next);
+    void upstreams.firstTries().then(() => warnOfUnmatchedContracts(relay));
     for (const reloaded of relay.reloads) reloaded();
     // A waiting call meets the new rules now, not when its hold ends.
     authority.store.approvals.wakeAll();
@@ -88,6 +90,15 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
   const { address, port } = app.server.address() as AddressInfo;
   const host = address === "0.0.0.0" || address === "::" ? "127.0.0.1" : address;
   return { url: `http://${host.includes(":") ? `[${host}]` : host}:${port}`, relay, apply, stop };
+}
+
+/** A misspelt tool's name can show only once its server has answered. */
+function warnOfUnmatchedContracts({ settings, upstreams, log }: Relay): void {
+  for (const server of settings.servers.values()) {
+    const tools = server.type === "external" ? [] : unmatchedContracts(upstreams, server);
+    if (tools.length > 0)
+      log.error({ server: server.name, tools }, "the server has no such tools, so their contracts guard nothing");
+  }
 }
 
 function rulebookOf({ policy, agents, approvers, servers, limits, retention }: Settings): Rulebook {

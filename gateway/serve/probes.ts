@@ -1,4 +1,5 @@
 import type { FastifyInstance } from "fastify";
+import { ledgerOf } from "../../sdk/log/logged-store.ts";
 import { within } from "../../sdk/within.ts";
 import type { Relay } from "../relay/relay.ts";
 
@@ -14,6 +15,7 @@ export function addProbes(app: FastifyInstance, { authority, upstreams, trust }:
 
   async function status(): Promise<string> {
     if (authority.draining) return "draining";
+    if (ledgerOf(authority.store).halted !== undefined) return "database_restored";
     if (!tried) return "starting";
     const answered = await within(2000, authority.store.database.query("select 1")).catch(() => "overdue");
     return answered === "overdue" ? "store_unavailable" : "ready";

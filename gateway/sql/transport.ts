@@ -3,17 +3,18 @@ import type { SqlServer } from "../config/settings.ts";
 import { readMessages } from "../upstream/message.ts";
 import type { Outgoing, Transport, TransportContext } from "../upstream/transport/transport.ts";
 import { rootProblem } from "./checkup.ts";
-import { SqlMcpServer } from "./server.ts";
+import type { ToolServer } from "../upstream/built-in/tool-server.ts";
+import { sqlServer } from "./server.ts";
 
 export class SqlTransport implements Transport {
   readonly streamPerRequest = false;
   readonly #context: TransportContext;
-  readonly #server: SqlMcpServer;
+  readonly #server: ToolServer;
   #closed = false;
 
   constructor(settings: SqlServer, context: TransportContext) {
     this.#context = context;
-    this.#server = new SqlMcpServer(settings, context.limits, context.log.logger);
+    this.#server = sqlServer(settings, context.limits, context.log.logger);
     const cause = rootProblem(settings);
     if (cause !== undefined) context.log.logger.warn({ cause }, "no SQLite database can be read");
   }

@@ -205,6 +205,8 @@ function fingerprintOf(server: UpstreamSettings): string {
       identity: undefined,
       timeout: undefined,
       rateLimit: undefined,
+      contracts: undefined,
+      checkOutputSchema: undefined,
       tenants: undefined,
     });
     fingerprints.set(server, fingerprint);

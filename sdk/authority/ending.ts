@@ -1,15 +1,21 @@
 /** What outcomes and resolutions have in common: how an execution's end is certified, and how its answer is kept. */
 import { resultDigest } from "../binding/digests.ts";
 import type { ContentOf, Outcome } from "../evidence/certificate.ts";
+import type { RejectionKind } from "../evidence/rejection-kinds.ts";
 import { sha256 } from "../keys/sha256.ts";
 import type { Execution } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import { header, subject } from "./certify.ts";
 
 /** What the tool said: a result, or a JSON-RPC error. `json` is the text that the caller is given. */
-export interface ToolAnswer {
-  readonly kind: "result" | "error";
+export type ToolAnswer = { readonly kind: "result" | "error"; readonly json: string } | Withheld;
+
+/** What stands in for an answer that may not be believed. `detail` is for operators, and never for the caller. */
+export interface Withheld {
+  readonly kind: "withheld";
   readonly json: string;
+  readonly rejection: RejectionKind;
+  readonly detail: string;
 }
 
 export interface Report {
@@ -28,6 +34,7 @@ export function aboutExecution(
     ...header(authority, execution.tenant_id),
     decision: execution.decision_hash,
     result_digest: answer ? resultDigest(answer.json, sha256) : (given ?? null),
+    ...(answer?.kind === "withheld" && { withheld: answer.rejection }),
     mcp: { ...subject(execution), approval_id: execution.approval_id, execution_id: execution.id },
   };
 }
@@ -41,20 +48,22 @@ export function sessionLabel(executionId: string): string {
   return `session ${executionId}`;
 }
 
-/** An answer is stored only where some later caller could be owed it. */
+/** An answer is stored only where some later caller could be owed it, or an operator may ask why it was withheld. */
 export function sealAnswer(authority: Authority, execution: Execution, answer: ToolAnswer | undefined): Buffer | null {
   const owed = !execution.repeatable || execution.approval_id !== null || execution.idempotency_key !== null;
-  if (!answer || !owed || execution.run_by === "caller") return null;
+  if (!answer || !(owed || answer.kind === "withheld") || execution.run_by === "caller") return null;
   return keepAnswer(authority, execution, answer);
 }
 
 export function keepAnswer(authority: Authority, execution: Execution, answer: ToolAnswer): Buffer {
-  return authority.keyring.vault.seal(labelOf("result", execution), `${answer.kind} ${answer.json}`);
+  const text = answer.kind === "withheld" ? JSON.stringify(answer) : answer.json;
+  return authority.keyring.vault.seal(labelOf("result", execution), `${answer.kind} ${text}`);
 }
 
 export function openAnswer(authority: Authority, execution: Execution, sealed: Buffer | null): ToolAnswer | undefined {
   const text = authority.keyring.vault.open(labelOf("result", execution), sealed);
   if (text === undefined) return undefined;
+  if (text.startsWith("withheld ")) return JSON.parse(text.slice("withheld ".length)) as Withheld;
   const kind = text.startsWith("error ") ? "error" : "result";
   return { kind, json: text.slice(kind.length + 1) };
 }

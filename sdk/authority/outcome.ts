@@ -93,7 +93,7 @@ async function commit(
 ): Promise<boolean> {
   const { id, tenant_id: tenant, server, tool } = execution;
   const result = keep && answer ? keepAnswer(authority, execution, answer) : sealAnswer(authority, execution, answer);
-  const owed = result !== null && !execution.repeatable && undelivered?.() === true;
+  const owed = result !== null && outcome !== "NOT_DISPATCHED" && !execution.repeatable && undelivered?.() === true;
   const row = { id, outcome, result, undelivered: owed, version, content_hash, body };
   if (!(await authority.store.ends.commit(row))) return false;
   authority.store.executions.wake(id);

@@ -1,7 +1,8 @@
 /** Executions that take more than one request: rounds of `input_required`, and tasks. */
-import { digestOf } from "../binding/canonical.ts";
+import type { JsonObject } from "../binding/json.ts";
 import { readJson } from "../binding/read-json.ts";
 import { InvalidArguments, StoreUnavailable } from "../errors.ts";
+import { inputsDigest } from "../evidence/call.ts";
 import { sha256 } from "../keys/sha256.ts";
 import { saveInterim, startRound } from "../store/continue-execution.ts";
 import type { ExecutionRecord } from "../store/read-executions.ts";
@@ -74,8 +75,8 @@ export async function allowRound(
   ];
   if (reasons.length > 0) return block(authority, call, reasons, { policy, obstacle: execution.id });
   try {
-    const inputs = readJson(round.inputsJson, authority.rulebook.nesting);
-    const basis = { policy, round: { number, inputs_digest: digestOf({ kind: "inputs", inputs }, sha256) } };
+    const inputs = readJson(round.inputsJson, authority.rulebook.nesting) as JsonObject;
+    const basis = { policy, round: { number, inputs_digest: inputsDigest(inputs, sha256) } };
     const now = await nowUnderLease(authority);
     const { signed, notAfter } = signAllow(authority, execution, now, execution.id, execution.approval_id, basis);
     const deadline = new Date(gatewayDeadline(authority, call));

@@ -89,6 +89,8 @@ const ending = {
   /** The content hash of the execution's first ALLOW. */
   decision: digest,
   result_digest: digest.nullable(),
+  /** An output contract withheld the answer, for this kind of reason. `result_digest` is of what stood in for it. */
+  withheld: z.string().optional(),
   mcp: z.object({ ...subject, approval_id: z.string().nullable(), execution_id: z.string() }),
 };
 

@@ -1,5 +1,8 @@
+import type { RejectionKind } from "./rejection-kinds.ts";
+
 /** Why a call was blocked. docs/reason-codes.md explains each; later versions may add more. */
 export type ReasonCode =
+  | RejectionKind
   | "intent_digest_mismatch"
   | "schema_digest_mismatch"
   | "server_digest_mismatch"

@@ -12,9 +12,15 @@ export interface ExtraFunctions {
   readonly isReadOnlySql?: (text: string, dialect: string) => boolean;
 }
 
-export function extended(environment: Environment, { isReadOnlySql }: ExtraFunctions): Environment {
-  if (!isReadOnlySql) return environment;
-  return environment.clone().registerFunction("isReadOnlySql(string, string): bool", isReadOnlySql);
+export function extended(
+  environment: Environment,
+  { isReadOnlySql }: ExtraFunctions,
+  variables: readonly string[],
+): Environment {
+  if (!isReadOnlySql && variables.length === 0) return environment;
+  const copy = environment.clone();
+  for (const name of variables) copy.registerVariable(name, "dyn");
+  return isReadOnlySql ? copy.registerFunction("isReadOnlySql(string, string): bool", isReadOnlySql) : copy;
 }
 
 const MAX_PATTERN = 4096;

@@ -58,7 +58,7 @@ export function compareNumbers(one: Numeric, other: Numeric): number {
   return a.sign * (a.magnitude - b.magnitude || (a.digits < b.digits ? -1 : a.digits > b.digits ? 1 : 0));
 }
 
-function isNumeric(value: unknown): value is Numeric {
+export function isNumeric(value: unknown): value is Numeric {
   return (
     typeof value === "number" || typeof value === "bigint" || value instanceof Decimal || value instanceof UnsignedInt
   );

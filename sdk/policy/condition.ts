@@ -8,14 +8,26 @@ import type { Question } from "./verdict.ts";
 export { ConditionError, type ExtraFunctions };
 
 export type Variables = Readonly<Record<string, unknown>>;
+export type Expression = (variables: Variables) => unknown;
 export type Condition = (variables: Variables) => boolean;
 
 export function variablesOf({ args, annotations, name, server, agent, tenant, now }: Question): Variables {
   return { args: celValue(args), annotations: celValue(annotations), tool: name, server, agent, tenant, now };
 }
 
+export interface ExpressionOptions {
+  readonly gives: "bool" | "any";
+  /** Names that it may use beside a rule's. */
+  readonly variables?: readonly string[];
+  readonly functions?: ExtraFunctions;
+}
+
 export function compileCondition(source: string, functions: ExtraFunctions = {}): Condition {
-  const evaluate = compile(source, functions);
+  return compileExpression(source, { gives: "bool", functions }) as Condition;
+}
+
+export function compileExpression(source: string, options: ExpressionOptions): Expression {
+  const evaluate = compile(source, options);
   return (variables) => {
     let result: unknown;
     try {
@@ -23,20 +35,20 @@ export function compileCondition(source: string, functions: ExtraFunctions = {})
     } catch (error) {
       throw error instanceof ConditionError ? error : new ConditionError(describeFailure(error));
     }
-    if (typeof result !== "boolean") throw new ConditionError("the condition gave something other than true or false");
-    return result;
+    if (options.gives === "any" || typeof result === "boolean") return result;
+    throw new ConditionError("the condition gave something other than true or false");
   };
 }
 
-function compile(source: string, functions: ExtraFunctions): (variables: Variables) => unknown {
+function compile(source: string, { gives, variables = [], functions = {} }: ExpressionOptions): Expression {
   try {
-    const written = extended(asWritten, functions).parse(source);
+    const written = extended(asWritten, functions, variables).parse(source);
     const { error, type } = written.check();
     if (error && !mixesNumbers(error.summary)) throw error;
-    if (type !== undefined && type !== "bool" && type !== "dyn") {
+    if (gives === "bool" && type !== undefined && type !== "bool" && type !== "dyn") {
       throw new ConditionError(`must give true or false, and gives a ${type}`);
     }
-    const rewritten = extended(asRewritten, functions).parse(rewrite(written.ast));
+    const rewritten = extended(asRewritten, functions, variables).parse(rewrite(written.ast));
     const remaining = rewritten.check().error;
     if (remaining) throw new ConditionError(remaining.summary);
     return rewritten;

@@ -135,6 +135,7 @@ describePostgres("with the database at hand", () => {
     await granted(gateway, "mail__raw", args, { meta });
     expect(textOf((await gateway.call("mail__raw", args, { meta })).result)).toBe(text);
     await gateway.call("mail__raw", { error: JSON.stringify({ code: 1, message: text }) });
+    await gateway.call("mail__raw", { message: text });
     await gateway.call("mail__cut", { text });
     expect(await decide(gateway, "mail__send", { amount: text })).toMatchObject(blocked("policy_error"));
     await gateway.call("mail__send", `{"${text}":1,"${text}":2}`);

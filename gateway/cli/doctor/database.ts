@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { join } from "node:path";
 import { codeOf, messageOf } from "../../../sdk/errors.ts";
+import { explainHalt, readHalt } from "../../../sdk/log/halt.ts";
 import { errorsOnly } from "../../../sdk/logger.ts";
 import { Database } from "../../../sdk/store/database.ts";
 import { embeddedEndpoint } from "../../../sdk/store/embedded/endpoint.ts";
@@ -23,6 +24,8 @@ export async function checkDatabase(settings: Settings): Promise<{ findings: Fin
     const { missing, fresh } = await missingMigrations(database.query);
     const findings = url === undefined ? [ok(`embedded, in ${dataDir}`)] : await checkDurability(database);
     if (missing.length > 0) findings.push(ok(`the next start applies ${missing.length} migrations`));
+    const halt = missing.length === 0 ? await readHalt(database.query) : undefined;
+    if (halt !== undefined) findings.push(fail(explainHalt(halt)));
     if (!fresh) return { findings, database };
     await database.close();
     return { findings };

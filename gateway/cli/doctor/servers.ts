@@ -1,8 +1,9 @@
 import { pino } from "pino";
-import type { Settings } from "../../config/settings.ts";
+import type { Settings, UpstreamSettings } from "../../config/settings.ts";
 import { checkSql } from "../../sql/checkup.ts";
 import type { TokenStore } from "../../upstream/oauth/token-store.ts";
 import { Upstreams } from "../../upstream/upstreams.ts";
+import { unmatchedContracts } from "../../contracts/unmatched.ts";
 import { about, type Finding } from "./finding.ts";
 
 /** Connects to each server as the gateway would, and lists its tools. No tool is called. */
@@ -29,6 +30,7 @@ export async function checkServers(settings: Settings, tokens: TokenStore | unde
         else findings.push(ok(`${tools} ${tools === 1 ? "tool" : "tools"}, protocol ${protocolVersion}`));
       }
     }
+    findings.push(...reachable.flatMap((server) => idleContracts(upstreams, server)));
   } finally {
     await upstreams.close();
   }
@@ -36,4 +38,11 @@ export async function checkServers(settings: Settings, tokens: TokenStore | unde
     for (const finding of await checkSql(server)) findings.push({ ...finding, area: `server ${server.name}` });
   }
   return findings;
+}
+
+function idleContracts(upstreams: Upstreams, server: UpstreamSettings): Finding[] {
+  const { fail } = about(`server ${server.name}`);
+  return unmatchedContracts(upstreams, server).map((tool) =>
+    fail(`it has no tool "${tool}", so that contract guards nothing`),
+  );
 }

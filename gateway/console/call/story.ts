@@ -1,5 +1,6 @@
 /** All that is on record about one call, found by the id of its approval or of its execution. */
 import type { Approver, Authority } from "../../../sdk/authority/authority.ts";
+import { openAnswer } from "../../../sdk/authority/ending.ts";
 import { openRequest, type StoredRequest } from "../../../sdk/authority/stored-request.ts";
 import { openTried } from "../../../sdk/authority/tried-arguments.ts";
 import { NotFound } from "../../../sdk/errors.ts";
@@ -20,6 +21,8 @@ export interface Story {
   readonly execution: ExecutionRecord | undefined;
   /** Undefined for a call that needed no approval, and once the arguments are purged. */
   readonly request: StoredRequest | undefined;
+  /** Why an output contract withheld its answer, until that is purged. */
+  readonly withheldBecause: string | undefined;
   readonly entries: readonly Entry[];
   readonly omitted: number;
   /** By the hash of their BLOCK, the other arguments that were tried under the approval. */
@@ -37,7 +40,9 @@ export async function readStory(authority: Authority, { tenant }: Approver, id: 
   const request = approval && openRequest(authority, approval);
   const sealed = approval ? await readTried(database, approval.id) : [];
   const tried = new Map(sealed.map((row) => [row.content_hash, openTried(authority, row.content_hash, row.request)]));
-  return { call, approval, execution, request, entries: texts.map(entryOf), omitted, tried };
+  const answer = execution && openAnswer(authority, execution, execution.result);
+  const withheldBecause = answer?.kind === "withheld" ? answer.detail : undefined;
+  return { call, approval, execution, request, withheldBecause, entries: texts.map(entryOf), omitted, tried };
 }
 
 export function entryOf(text: string): Entry {

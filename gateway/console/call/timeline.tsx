@@ -71,6 +71,13 @@ function stepOf({ content, content_hash }: Entry, story: Told): Step {
       return decisionStep(content, story.request?.arguments_json, story.tried?.get(content_hash));
     case "mcp_outcome": {
       const [says, tone] = STATUSES[content.outcome];
+      if (content.withheld) {
+        return {
+          tone: "bad",
+          says: `${says}, and its answer was withheld: ${content.withheld}`,
+          note: story.withheldBecause,
+        };
+      }
       return { tone, says: content.reported_by === "caller" ? `${says}, by the agent's own report` : says };
     }
     case "mcp_resolution": {

@@ -102,7 +102,9 @@ export class StreamableHttpTransport implements Transport {
     else if (!probing && this.#isForgotten(outgoing, ending.status, messages)) events.spent(forgotten(ending.status));
     for (const message of messages) events.message(message, outgoing.id);
     if (reading.released || (outgoing.id === undefined && isSuccess(ending.status))) return;
-    if (ending.body !== "" && !probing) log.write("warn", `HTTP ${ending.status} without an answer`, ending.body);
+    // An error page for a call may well repeat its arguments.
+    const page = outgoing.method === "tools/call" ? "" : ending.body;
+    if (ending.body !== "" && !probing) log.write("warn", `HTTP ${ending.status} without an answer`, page);
     if (!this.#resume(reading, ending)) outgoing.fail(failureOf(ending));
   }
 

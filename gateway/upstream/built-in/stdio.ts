@@ -1,10 +1,10 @@
-import { singleLine } from "../../sdk/binding/raw-json.ts";
-import { LineReader } from "../upstream/transport/line-reader.ts";
-import { ERROR } from "../upstream/wire.ts";
-import { errorResponse, type SqlMcpServer } from "./server.ts";
+import { singleLine } from "../../../sdk/binding/raw-json.ts";
+import { LineReader } from "../transport/line-reader.ts";
+import { ERROR } from "../wire.ts";
+import { errorResponse, type ToolServer } from "./tool-server.ts";
 
 /** Serves until the input ends and every request is answered, or until a signal. */
-export async function serveStdio(server: SqlMcpServer, maxRequest: number): Promise<void> {
+export async function serveStdio(server: ToolServer, maxRequest: number): Promise<void> {
   const write = (response: string | undefined) => response && process.stdout.write(`${singleLine(response)}\n`);
   const pending = new Set<Promise<unknown>>();
   const tooLarge = errorResponse(ERROR.invalidRequest, `the request is past ${maxRequest} bytes (limits.request)`);

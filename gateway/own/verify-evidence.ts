@@ -1,0 +1,55 @@
+import { z } from "zod";
+import { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { KeySet } from "../../sdk/evidence/certificate.ts";
+import type { InclusionProof } from "../../sdk/evidence/inclusion.ts";
+import { verifyCertificate } from "../../sdk/evidence/verify-certificate.ts";
+import { nodePrimitives } from "../../sdk/keys/node-primitives.ts";
+import { ownTool } from "./tool.ts";
+
+/** Whoever runs the tool chooses these. No argument can. */
+export interface Verifier {
+  readonly keys: () => KeySet;
+  readonly tenant: string | undefined;
+  readonly now: () => Date;
+}
+
+export const verifyEvidenceTool = ownTool({
+  name: "verify_evidence",
+  description:
+    "Checks that an Onceover certificate is authentic and, if a call is given, that it is about exactly that call. " +
+    "A BLOCK is as valid as an ALLOW: read `content` for what it says.",
+  input: z.strictObject({
+    certificate: z.union([z.looseObject({}), z.string()]).describe("The certificate, or its JSON text."),
+    kind: z.enum(["mcp_approval", "mcp_execution", "mcp_outcome", "mcp_resolution", "trust_change"]).optional(),
+    call: z
+      .strictObject({ tool: z.string(), arguments: z.looseObject({}).optional(), server: z.string().optional() })
+      .optional(),
+    proof: z.looseObject({}).optional().describe("Its inclusion proof."),
+    max_age_seconds: z.number().nonnegative().optional(),
+  }),
+  async read({ keys, tenant, now }: Verifier, { kind, call, proof, max_age_seconds: maxAge }, raw) {
+    const certificate = raw.get("certificate");
+    const options = {
+      keys: keys(),
+      now: now(),
+      expectedTenant: tenant,
+      expectedCall: call && {
+        tool: call.tool,
+        server: call.server,
+        argumentsJson: raw.get("call")?.get("arguments")?.text,
+      },
+      maxAgeMs: maxAge === undefined ? undefined : maxAge * 1000,
+      proof: proof as InclusionProof | undefined,
+    };
+    const verdict = await verifyCertificate(
+      kind ?? "any",
+      certificate?.asString() ?? certificate?.text,
+      options,
+      nodePrimitives,
+    );
+    const said = verdict.valid
+      ? { valid: true, reason: null, content_hash: verdict.contentHash, content: verdict.content, log: verdict.log }
+      : verdict;
+    return RawJson.trusted(JSON.stringify(said));
+  },
+});
