@@ -82,7 +82,7 @@ function Server({ review: { name, status, digest, changes } }: { review: ReviewV
 
 function Change({ view }: { view: ChangeView }) {
   const { change, impact, before, after, differences, flags } = view;
-  const { hidden } = censusOf(after ?? "null");
+  const hidden = censusOf(after ?? "null")?.hidden ?? 0;
   return (
     <div class="change">
       <h3>
