@@ -11,7 +11,7 @@ export interface AssessOptions {
   /** Evidence of an execution that is older than this has the gap `stale`. Default: it never is. */
   readonly maxAgeMs?: number;
   readonly now?: Date;
-  /** Fetches what a `{ref}` names: a certificate, or `{certificate, proof}`. Its answer is verified like the rest. */
+  /** Fetches what a `{ref}` names: a certificate, alone or with its proof. Its answer is verified like the rest. */
   readonly resolve?: (contentHash: string) => unknown;
 }
 
@@ -56,7 +56,7 @@ async function verifyItem(
   }
   const given = ref === undefined ? item : await resolve?.(ref);
   if (given === undefined) reject("malformed", `${place}: its ref could not be resolved`);
-  const proof = memberOf(given, "proof") as InclusionProof | undefined;
+  const proof = memberOf(given, "checkpoint") === undefined ? undefined : (given as InclusionProof);
   const certificate = memberOf(given, "certificate") ?? given;
   const verdict = await verifyCertificate("any", certificate, { keys, now, expectedTenant, proof }, primitives);
   if (!verdict.valid) reject(verdict.reason, `${place}: ${verdict.detail}`);

@@ -28,7 +28,7 @@ export const handoffSchema = z.object({
   version: z.literal(1),
   from: z.string(),
   tenant_id: z.string(),
-  /** Each is a certificate, `{certificate, proof}`, or `{ref: "<content hash>"}`. */
+  /** Each is a certificate, a certificate with its proof as the API gives them, or `{ref: "<content hash>"}`. */
   evidence: z.array(z.unknown()).min(1).max(MAX_ITEMS),
   calls: z.array(claim).max(MAX_ITEMS),
   gaps: z.array(gap).max(GAPS.length * MAX_ITEMS),
