@@ -55,6 +55,7 @@ describe("a good config", () => {
       tenant: "default",
       tokenSha256: sha256("coder-token"),
       hold: 25_000,
+      grants: [],
     });
     expect(settings.servers.get("s")).toMatchObject({
       identity: "mcp://s",
@@ -124,7 +125,7 @@ mcpServers:
 
 describe("a bad config", () => {
   test("lists every problem, each with its line", () => {
-    const text = `lissen: 1\nagents:\n  a:\n    token: \${UNSET}\nmcpServers:\n  s:\n    command: []\nrules:\n  - action: allow\n  - name: x\n    action: aprove\n`;
+    const text = `lissen: 1\nagents:\n  a:\n    token: \${UNSET}\nmcpServers:\n  s:\n    command: ""\nrules:\n  - action: allow\n  - name: x\n    action: aprove\n`;
     expect(errorOf(text).split("\n")).toEqual([
       'onceover.yaml:1 lissen: unknown key; did you mean "listen"?',
       "onceover.yaml:4 agents.a.token: ${UNSET} is not set in the environment or the envFile",
