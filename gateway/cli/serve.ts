@@ -1,6 +1,7 @@
 import { pino, type Logger } from "pino";
 import { messageOf } from "../../sdk/errors.ts";
 import type { Settings } from "../config/settings.ts";
+import { Secrets } from "../secrets/secrets.ts";
 import { startGateway } from "../serve/gateway.ts";
 import { reloadOnChange } from "../serve/reload.ts";
 import { LINK_MINUTES, welcomeLink } from "../auth/sign-in-links.ts";
@@ -10,10 +11,11 @@ import { colour, print, printable, printableLines } from "./terminal.ts";
 /** Runs a gateway until SIGTERM or SIGINT, and then drains it. A second signal ends it at once. */
 export async function serve(file: string, json: boolean): Promise<void> {
   const settings = await loadSettingsToDecide(file);
-  const log = createLog(settings, !json && process.stderr.isTTY);
+  const secrets = new Secrets().adopt(settings.secrets);
+  const log = createLog(settings, secrets, !json && process.stderr.isTTY);
   // A fault in one request must not cut off every other call that is running.
   process.on("unhandledRejection", (error) => log.error({ cause: messageOf(error) }, "a background task failed"));
-  const gateway = await startGateway(settings, log);
+  const gateway = await startGateway(settings, log, secrets);
   const stopReloading = reloadOnChange(gateway, file);
   const welcome = json ? undefined : await welcomeLink(gateway.relay);
 
@@ -48,8 +50,9 @@ function greet(url: string, { servers }: Settings, welcome?: { name: string; pat
 }
 
 /** JSON lines on stderr, or plain ones for a person at a terminal. */
-export function createLog({ logLevel }: Pick<Settings, "logLevel">, forPerson: boolean): Logger {
-  const options = { level: logLevel, timestamp: pino.stdTimeFunctions.isoTime };
+export function createLog({ logLevel }: Pick<Settings, "logLevel">, secrets: Secrets, forPerson: boolean): Logger {
+  const hooks = { streamWrite: (line: string) => secrets.redactJson(line) };
+  const options = { level: logLevel, hooks, timestamp: pino.stdTimeFunctions.isoTime };
   if (!forPerson) return pino(options, pino.destination({ dest: 2, sync: true }));
   return pino({ ...options, base: null }, { write: (line) => void process.stderr.write(plainLine(line)) });
 }

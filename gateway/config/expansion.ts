@@ -1,4 +1,5 @@
 import type { Path, Problem } from "../../sdk/policy/problems.ts";
+import type { Filling } from "../secrets/configured.ts";
 import { isRecord } from "./document.ts";
 
 export type Environment = Readonly<Record<string, string | undefined>>;
@@ -9,6 +10,8 @@ const REFERENCE = /\$\$\{|\$\{(?:(?:env:)?([A-Za-z_]\w*)(?::-([^{}]*))?\})?/g;
 export class Expansion {
   readonly problems: Problem[] = [];
   readonly unset = new Set<string>();
+  /** What was taken from the environment. A default that the config spells out is not among these. */
+  readonly fillings: Filling[] = [];
   readonly #env: Environment;
   readonly #filled = new Map<string, { written: string; expanded: string }>();
 
@@ -49,6 +52,7 @@ export class Expansion {
       if (whole === "$${") return "${";
       const set = name !== undefined && Object.hasOwn(this.#env, name) ? this.#env[name] : undefined;
       const value = fallback === undefined ? set : set || fallback;
+      if (name && set) this.fillings.push({ path, name, value: set });
       if (value !== undefined) return value;
       if (name) this.unset.add(name);
       const message = name ? `\${${name}} is not set in the environment or the envFile` : MALFORMED;

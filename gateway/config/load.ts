@@ -7,10 +7,13 @@ import { compilePolicy, type Policy } from "../../sdk/policy/policy.ts";
 import { InvalidSettings, parseAt, type Problem } from "../../sdk/policy/problems.ts";
 import { readReceivers } from "./receivers.ts";
 import { checkReferences } from "../../sdk/policy/rule-references.ts";
+import type { Filling } from "../secrets/configured.ts";
+import { readSecrets } from "../secrets/separation.ts";
 import { errorFor, isRecord, readDocument, type Document } from "./document.ts";
 import { readEnvFile } from "./env-file.ts";
 import { Expansion, type Environment } from "./expansion.ts";
 import { readPeople } from "./people.ts";
+import { guardedPaths, missingSandboxes } from "./sandbox-schema.ts";
 import { topLevel } from "./schema.ts";
 import { readServers } from "./servers.ts";
 import type { Settings } from "./settings.ts";
@@ -34,6 +37,7 @@ export function loadSettings(file: string, env: Environment = process.env, funct
   const settings = settingsOf(
     expansion.expand(document.value) as Record<string, unknown>,
     document.value.mcpServers,
+    expansion.fillings,
     resolve(file),
     functions,
     problems,
@@ -81,6 +85,7 @@ function environmentOf(document: Document, env: Environment): Environment {
 function settingsOf(
   config: Record<string, unknown>,
   written: unknown,
+  fillings: readonly Filling[],
   file: string,
   functions: ExtraFunctions,
   problems: Problem[],
@@ -97,13 +102,17 @@ function settingsOf(
   const everyone = [...agents.values(), ...approvers.values()];
   const complete = everyone.length === entries.agents.length + entries.approvers.length;
   const tenants = everyone.length === 0 ? ["default"] : [...new Set(everyone.map(({ tenant }) => tenant))];
+  const guarded = guardedPaths(file, folder, top);
   const servers = readServers(entries.servers, {
     folder,
+    guarded,
     tenants: complete ? tenants : undefined,
     problems,
     written,
     strictExport: top?.strictExport,
   });
+  if (top?.requireSandbox) problems.push(...missingSandboxes(servers.values()));
+  const secrets = readSecrets(config, fillings, problems);
 
   const receivers = readReceivers(entriesOf(config, "notify", problems), { tenants, approvers }, problems);
   const policy = policyOf(config, functions, problems);
@@ -137,7 +146,7 @@ function settingsOf(
     logLevel,
     limits,
   };
-  return frozen({ ...general, agents, approvers, tenants, servers, policy, receivers });
+  return frozen({ ...general, ...secrets, agents, approvers, tenants, servers, policy, receivers });
 }
 
 function entriesOf(config: Record<string, unknown>, key: string, problems: Problem[]): [string, unknown][] {

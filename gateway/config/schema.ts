@@ -86,6 +86,7 @@ export const topLevel = z.strictObject({
     .default(false)
     .describe("Whether a tool that is neither read-only nor has declared effects is withheld."),
   resumeTool: z.boolean().default(true).describe("Whether agents are offered the onceover__resume tool."),
+  requireSandbox: z.boolean().default(false).describe("Whether a stdio server with no sandbox is refused."),
   logLevel: z.enum(["debug", "info", "warn", "error", "silent"]).default("info").describe("How much is logged."),
   limits: limits.prefault({}).describe("Past a limit, the refusal is immediate."),
   agents: section,

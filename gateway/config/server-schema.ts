@@ -1,6 +1,8 @@
 /** An entry of `mcpServers`: the shape that MCP clients use, and the gateway's own keys beside it. */
 import { z } from "zod";
 import { durationBetween } from "../../sdk/policy/duration.ts";
+import { redactSchema } from "../secrets/redact-schema.ts";
+import { sandboxSchema } from "./sandbox-schema.ts";
 import { namesDatabases, sqlKeys } from "./sql-schema.ts";
 import { rate } from "../../sdk/policy/rate.ts";
 import { trust, trustKeys } from "./trust-schema.ts";
@@ -32,6 +34,7 @@ const relayed = {
   ...anyServer,
   ...answerChecks,
   ...trustKeys,
+  redact: redactSchema,
   isolation: z
     .enum(["auto", "tenant", "agent", "session"])
     .default("auto")
@@ -55,6 +58,7 @@ export const stdioServer = z.strictObject({
     .default({})
     .describe("Its whole environment, beside PATH, HOME and the like."),
   cwd: path.optional().describe("Where it starts. Default: the config's folder."),
+  sandbox: sandboxSchema,
   ...relayed,
 });
 
@@ -124,6 +128,7 @@ export const sqlServer = z
     type: z.literal("sql").describe("The gateway's own read-only SQL tools, for SQLite and PostgreSQL."),
     ...sqlKeys,
     ...answerChecks,
+    redact: redactSchema,
     ...anyServer,
     ...trustKeys,
     trust: trust.describe("Left out, these tools need no review: they are the gateway's own."),

@@ -2,6 +2,7 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { parseAt, suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { isRecord } from "./document.ts";
+import { sandboxSettingsOf } from "./sandbox-schema.ts";
 import { externalServer, HTTP_TYPES, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
 import type { ServerSettings, UpstreamSettings } from "./settings.ts";
 import { sqlSettingsOf } from "./sql-schema.ts";
@@ -10,6 +11,8 @@ import { trustSettingsOf, type TrustDefaults } from "./trust-schema.ts";
 /** What a server's entry is read against. */
 export interface Surroundings extends TrustDefaults {
   readonly folder: string;
+  /** The gateway's own files, which no sandbox sees. */
+  readonly guarded: readonly string[];
   /** Undefined while an agent or approver is unreadable, and the tenants are therefore not all known. */
   readonly tenants: readonly string[] | undefined;
   readonly problems: Problem[];
@@ -55,6 +58,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     forwardRoots: server.forwardRoots ?? (server.isolation === "agent" || server.isolation === "session"),
     attachCertificate: server.attachCertificate,
     ...checksOf(server),
+    redact: server.redact,
   });
 
   if (type === "external") {
@@ -65,14 +69,20 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     const server = parseAt(sqlServer, entry, path, problems);
     const fixed = { isolation: "tenant", forwardRoots: false, attachCertificate: false } as const;
     if (!server) return undefined;
-    const own = { ...checksOf(server), ...sqlSettingsOf(server, folder), writtenRoot: server.root };
+    const own = {
+      ...checksOf(server),
+      ...sqlSettingsOf(server, folder),
+      writtenRoot: server.root,
+      redact: server.redact,
+    };
     return { type, ...common(server), ...fixed, ...trustSettingsOf(name, server, around), ...own };
   }
   if (type === "stdio") {
     const server = parseAt(stdioServer, entry, path, problems);
     if (!server) return undefined;
     const { command, args, env, cwd } = server;
-    return { type, ...relayed(server), command, args, env, cwd: resolve(folder, cwd ?? "."), writtenCwd: cwd };
+    const sandbox = server.sandbox && sandboxSettingsOf(server.sandbox, folder, around.guarded);
+    return { type, ...relayed(server), command, args, env, cwd: resolve(folder, cwd ?? "."), writtenCwd: cwd, sandbox };
   }
   const server = parseAt(httpServer, entry, path, problems);
   if (!server) return undefined;

@@ -4,10 +4,13 @@ import type { Policy } from "../../sdk/policy/policy.ts";
 import type { Rate } from "../../sdk/policy/rate.ts";
 import type { Contract } from "./contracts.ts";
 import type { ReceiverSettings } from "./receivers.ts";
+import type { RedactSettings } from "../secrets/secrets.ts";
+import type { SecretSettings } from "../secrets/separation.ts";
+import type { SandboxSettings } from "./sandbox-schema.ts";
 import type { SqlLimits, SqlSettings } from "./sql-schema.ts";
 import type { TrustSettings } from "./trust-schema.ts";
 
-export interface Settings {
+export interface Settings extends SecretSettings {
   /** The config file that these came from. */
   readonly file: string;
   /** Port 0 takes any free port. */
@@ -90,6 +93,7 @@ interface RelayedServer extends AnyServer, TrustSettings {
   /** By tool. */
   readonly contracts: ReadonlyMap<string, Contract>;
   readonly checkOutputSchema: boolean;
+  readonly redact: RedactSettings | undefined;
 }
 
 export interface StdioServer extends RelayedServer {
@@ -101,6 +105,7 @@ export interface StdioServer extends RelayedServer {
   readonly cwd: string;
   /** `cwd` as written, which is what the server digest binds, so that replicas may keep their configs anywhere. */
   readonly writtenCwd: string | undefined;
+  readonly sandbox: SandboxSettings | undefined;
 }
 
 export interface HttpServer extends RelayedServer {

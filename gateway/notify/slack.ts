@@ -7,6 +7,7 @@ import type { ApprovalRecord } from "../../sdk/store/read-approvals.ts";
 import { readSlackMessage, saveSlackMessage } from "../../sdk/store/slack-messages.ts";
 import type { SlackSettings } from "../config/receivers.ts";
 import type { Relay } from "../relay/relay.ts";
+import { concealed, holdsSecret } from "./conceal.ts";
 import { dataOf } from "./event-data.ts";
 import { consoleLink } from "./links.ts";
 import { post, Undelivered } from "./post.ts";
@@ -26,7 +27,13 @@ export async function tellSlack(
 ): Promise<void> {
   const headline = ALERTS[delivery.event];
   if (headline === undefined) return showApproval(relay, receiver, delivery.subject, signal);
-  const { principal_id: Agent, server: Server, tool: Tool, session_id: Session, url } = await dataOf(relay, delivery);
+  const {
+    principal_id: Agent,
+    server: Server,
+    tool: Tool,
+    session_id: Session,
+    url,
+  } = concealed(relay, await dataOf(relay, delivery));
   const message = alertMessage(headline, { Agent, Server, Tool, Session }, url as string);
   await callSlack(receiver, "chat.postMessage", { channel: receiver.channel, ...message }, signal);
 }
@@ -44,7 +51,11 @@ export async function showApproval(
   const posted = await readSlackMessage(database, id, receiver.name);
   const approval = await findApproval(authority, scope, id);
   const url = consoleLink(relay.settings, `calls/${id}`);
-  const message = approvalMessage(viewApproval(authority, approval), url, whyLinkOnly(relay, approval));
+  const message = approvalMessage(
+    concealed(relay, viewApproval(authority, approval)),
+    url,
+    whyLinkOnly(relay, approval),
+  );
   if (posted) {
     await callSlack(receiver, "chat.update", { ...posted, ...message }, signal);
   } else if (approval.status === "pending") {
@@ -59,8 +70,11 @@ export async function showApproval(
 }
 
 /** Why this call cannot be approved from Slack, if it cannot. */
-export function whyLinkOnly({ authority }: Relay, approval: ApprovalRecord): string | undefined {
-  const whole = shownWhole(viewApproval(authority, approval));
+export function whyLinkOnly(relay: Relay, approval: ApprovalRecord): string | undefined {
+  const view = viewApproval(relay.authority, approval);
+  if (holdsSecret(relay, view))
+    return "This call holds a secret, so it is not shown here. Read and approve it in the console.";
+  const whole = shownWhole(view);
   return whole === undefined
     ? "This call is too long to show here whole. Read and approve it in the console."
     : undefined;

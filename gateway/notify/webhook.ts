@@ -14,7 +14,9 @@ export async function sendWebhook(
   signal: AbortSignal,
 ): Promise<void> {
   const data = await dataOf(relay, delivery);
-  const body = writeJson({ type: delivery.event, timestamp: delivery.created_at.toISOString(), data });
+  const body = relay.secrets.redactJson(
+    writeJson({ type: delivery.event, timestamp: delivery.created_at.toISOString(), data }),
+  );
   const id = `msg_${delivery.id}`;
   const now = new Date(relay.authority.store.clock.now());
   const headers = {

@@ -76,7 +76,8 @@ export function recordLate(relay: Relay, flight: Flight, answer: Answer): void {
 function forCaller(relay: Relay, flight: Flight, given: Reply): { reply: Reply; report: Report } {
   const { reply: passed, withheld } = judged(relay, flight, given);
   const reply = shaped(flight, passed);
-  return { reply, report: withheld ? { ...reportOf(reply), answer: withheld } : reportOf(reply) };
+  const report = reportOf(reply, "redacted" in given ? given.redacted : undefined);
+  return { reply, report: withheld ? { ...report, answer: withheld } : report };
 }
 
 function shaped({ peer, bound }: Flight, reply: Reply): Reply {
@@ -84,15 +85,15 @@ function shaped({ peer, bound }: Flight, reply: Reply): Reply {
   return withoutImitations({ kind: "result", result: shapeResult(reply.result, peer.era, bound.target.catalog.era) });
 }
 
-function reportOf(reply: Reply): Report {
+function reportOf(reply: Reply, redacted: true | undefined): Report {
   switch (reply.kind) {
     case "result":
       return {
         outcome: reply.result.get("isError")?.isTrue ? "FAILED" : "SUCCEEDED",
-        answer: { kind: "result", json: reply.result.text },
+        answer: { kind: "result", json: reply.result.text, redacted },
       };
     case "error":
-      return { outcome: "FAILED", answer: { kind: "error", json: reply.error.text } };
+      return { outcome: "FAILED", answer: { kind: "error", json: reply.error.text, redacted } };
     case "not_sent":
       return { outcome: "NOT_DISPATCHED" };
     case "lost":

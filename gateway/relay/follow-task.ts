@@ -71,7 +71,7 @@ export async function followTask(
           const last = status === "input_required" ? await request("tasks/get") : polled;
           return settled(reply, last.kind === "result" ? last.result.get("status")?.asString() : undefined, running);
         }
-        if (status === "completed" || status === "failed") return endOf(task);
+        if (status === "completed" || status === "failed") return endOf(task, polled.redacted);
         const fresh = [...(task.get("inputRequests")?.members() ?? [])].filter(([key]) => !answered.has(key));
         for (const [key, asked] of fresh) {
           answered.add(key);
@@ -105,7 +105,7 @@ function settled(reply: Reply, status: string | undefined, running: RunningTask 
   const ended = status === "failed" || status === "cancelled" ? status : "completed";
   if (running) running.snapshot = running.snapshot.with({ status: ended });
   if (status === "cancelled") return CANCELLED;
-  if (reply.kind === "result") return { kind: "result", result: unrelated(reply.result) };
+  if (reply.kind === "result") return { ...reply, result: unrelated(reply.result) };
   if (reply.kind === "lost" || (reply.kind === "error" && status === "failed")) return reply;
   return { kind: "lost", cause: "the task's result could not be fetched" };
 }
@@ -116,9 +116,11 @@ function unrelated(message: RawJson): RawJson {
   return meta?.get(META.relatedTask) ? message.with({ _meta: meta.with({ [META.relatedTask]: undefined }) }) : message;
 }
 
-function endOf(task: RawJson): Reply {
+function endOf(task: RawJson, redacted: true | undefined): Reply {
   const result = task.get("result");
   const error = task.get("error");
-  if (result?.isObject) return { kind: "result", result };
-  return error?.isObject ? { kind: "error", error } : { kind: "lost", cause: "the task ended with no result" };
+  if (result?.isObject) return { kind: "result", result, redacted };
+  return error?.isObject
+    ? { kind: "error", error, redacted }
+    : { kind: "lost", cause: "the task ended with no result" };
 }

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import type { Authority } from "../../sdk/authority/authority.ts";
 import type { Settings } from "../config/settings.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import type { Trust } from "../trust/trust.ts";
 import type { Upstreams } from "../upstream/upstreams.ts";
 import type { Tasks } from "./tasks.ts";
@@ -12,6 +13,8 @@ export interface Relay {
   readonly authority: Authority;
   readonly upstreams: Upstreams;
   readonly trust: Trust;
+  /** Those of every config since the start, and the tokens that servers were issued. */
+  readonly secrets: Secrets;
   readonly tasks: Tasks;
   readonly log: Logger;
   /** Each is called after the settings have been replaced. */

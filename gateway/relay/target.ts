@@ -129,7 +129,8 @@ function boundServer({ authority }: Relay, server: UpstreamSettings): BoundServe
 /** The settings that decide where a call lands, and as whom. */
 function landingOf(server: UpstreamSettings): Json {
   if (server.type === "stdio") {
-    return { command: server.command, args: server.args, env: server.env, cwd: server.writtenCwd ?? null };
+    const sandbox = server.sandbox && { sandbox: server.sandbox.written };
+    return { ...sandbox, command: server.command, args: server.args, env: server.env, cwd: server.writtenCwd ?? null };
   }
   if (server.type === "sql") return { root: server.writtenRoot ?? null, databases: server.databases };
   const { url, headers, oauth } = server;

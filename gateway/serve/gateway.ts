@@ -11,6 +11,8 @@ import { startNotifier } from "../notify/notifier.ts";
 import type { Relay } from "../relay/relay.ts";
 import { Tasks } from "../relay/tasks.ts";
 import { Trust } from "../trust/trust.ts";
+import { Secrets } from "../secrets/secrets.ts";
+import { exposuresOf } from "../upstream/sandbox/exposure.ts";
 import { Upstreams } from "../upstream/upstreams.ts";
 import { createHttpServer } from "./http.ts";
 import { watchSockets } from "./sockets.ts";
@@ -26,14 +28,19 @@ export interface Gateway {
   stop(): Promise<void>;
 }
 
-export async function startGateway(settings: Settings, log: Logger): Promise<Gateway> {
+export async function startGateway(settings: Settings, log: Logger, secrets = new Secrets()): Promise<Gateway> {
   const authority = await openAuthority({ ...settings, rulebook: rulebookOf(settings), log });
-  const upstreams = new Upstreams({ log, tokens: tokenStoreOf(authority.store.database, authority.keyring.vault) });
+  const upstreams = new Upstreams({
+    log,
+    secrets,
+    tokens: tokenStoreOf(authority.store.database, authority.keyring.vault),
+  });
   const relay: Relay = {
     settings,
     authority,
     upstreams,
     trust: new Trust(authority, upstreams),
+    secrets,
     log,
     tasks: new Tasks(),
     reloads: new Set(),
@@ -41,9 +48,11 @@ export async function startGateway(settings: Settings, log: Logger): Promise<Gat
   };
 
   function apply(next: Settings): void {
+    secrets.adopt(next.secrets);
     relay.settings = next;
     authority.rulebook = rulebookOf(next);
     log.level = next.logLevel;
+    for (const { servers, message } of exposuresOf(next)) log.warn({ servers }, message);
     upstreams.configure(
       [...next.servers.values()].filter((server) => server.type !== "external"),
       next.limits,

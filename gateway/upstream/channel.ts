@@ -1,11 +1,13 @@
 import { EMPTY_OBJECT, RawJson, writeJson, type Writable } from "../../sdk/binding/raw-json.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { Call, type CallOwner, type Outcome } from "./call.ts";
 import type { Answer, Client, Exchange } from "./exchange.ts";
 import { modernHeaders } from "./headers.ts";
 import { errorAnswer, ownId, type Message } from "./message.ts";
 import type { Bearer } from "./oauth/bearer.ts";
 import { declaredCapabilities } from "./place.ts";
+import { redacted, redactedAnswer } from "./redact.ts";
 import { openTransport } from "./transport/open.ts";
 import { overLimit, type Failure, type Transport, type TransportContext } from "./transport/transport.ts";
 import { within } from "./waiting.ts";
@@ -26,6 +28,7 @@ export interface Incoming {
 
 export interface ChannelContext extends Omit<TransportContext, "events"> {
   readonly bearer: Bearer | undefined;
+  readonly secrets: Secrets;
   onNotification(incoming: Incoming): void;
   onRequest(incoming: Incoming, signal: AbortSignal): Promise<Answer>;
   onResult(call: Call, result: RawJson): void;
@@ -157,7 +160,8 @@ export class Channel implements CallOwner {
   #receive(message: Message, via: number | undefined): void {
     if (this.#closed) return;
     if (message.kind === "response") return this.#settle(message.id, message.answer, via);
-    const incoming = { channel: this, method: message.method, params: message.params, via };
+    const params = message.params && redacted(message.params, this.#context.secrets, this.#server.redact);
+    const incoming = { channel: this, method: message.method, params, via };
     if (message.kind === "request") return void this.#answer(message.id, incoming);
     if (message.method !== "notifications/cancelled") return this.#context.onNotification(incoming);
     const id = message.params?.get("requestId");
@@ -171,8 +175,11 @@ export class Channel implements CallOwner {
     const call = id !== undefined && (via ?? id) === id ? this.calls.get(id) : undefined;
     if (!call?.sent) return;
     if (!answer) return call.fail({ cause: "the server's answer is not valid JSON-RPC" });
-    if (answer.kind === "result") this.#context.onResult(call, answer.result);
-    call.answer(answer);
+    // `redact` leaves definitions alone, so that changing it changes no pin.
+    const more = call.client && call.method !== "prompts/list" ? this.#server.redact : undefined;
+    const clean = redactedAnswer(answer, this.era, this.#context.secrets, more);
+    if (clean.kind === "result") this.#context.onResult(call, clean.result);
+    call.answer(clean);
   }
 
   async #answer(id: RawJson, incoming: Incoming): Promise<void> {

@@ -15,10 +15,10 @@ export interface Client {
   readonly apart?: boolean;
 }
 
-/** A JSON-RPC response without its envelope. */
+/** A JSON-RPC response without its envelope. `redacted` says that something was cut out of it. */
 export type Answer =
-  | { readonly kind: "result"; readonly result: RawJson }
-  | { readonly kind: "error"; readonly error: RawJson };
+  | { readonly kind: "result"; readonly result: RawJson; readonly redacted?: true | undefined }
+  | { readonly kind: "error"; readonly error: RawJson; readonly redacted?: true | undefined };
 
 export interface Exchange {
   readonly method: string;

@@ -1,6 +1,7 @@
 import { RawJson } from "../../sdk/binding/raw-json.ts";
 import { codeOf } from "../../sdk/errors.ts";
 import type { Limits, UpstreamSettings } from "../config/settings.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 import { Audience } from "./audience.ts";
 import type { Catalog } from "./catalog.ts";
 import { Channel, type ChannelContext } from "./channel.ts";
@@ -11,6 +12,7 @@ import type { Credentials } from "./oauth/credentials.ts";
 import { readPages } from "./pages.ts";
 import type { Place } from "./place.ts";
 import { Router } from "./router.ts";
+import { SandboxRefused } from "./sandbox/refused.ts";
 import type { ServerLog } from "./server-log.ts";
 import { RELIST_MS, ToolList } from "./tool-list.ts";
 import type { Failure } from "./transport/transport.ts";
@@ -27,6 +29,7 @@ export interface LinkContext extends Credentials {
   readonly server: UpstreamSettings;
   readonly traits: Traits;
   readonly log: ServerLog;
+  readonly secrets: Secrets;
   readonly limits: () => Limits;
   onConnected(): void;
   /** The link has a new catalog, of which no client has heard yet. */
@@ -53,7 +56,7 @@ export class Link {
   #missed = false;
 
   constructor(place: Place, context: LinkContext) {
-    const { log, limits, bearer } = context;
+    const { log, limits, bearer, secrets } = context;
     this.place = place;
     this.#context = context;
     this.health = new Health(log, () => void this.connect());
@@ -76,6 +79,7 @@ export class Link {
       log,
       limits,
       bearer,
+      secrets,
       onNotification: (incoming) => this.router.notification(incoming),
       onRequest: (incoming, signal) => this.router.request(incoming, signal),
       onResult: (call, result) => this.router.noteResult(call, result),
@@ -203,7 +207,10 @@ export class Link {
     this.health.trying();
     const before = this.tools.catalog;
     const opened = await this.#open().catch((error: unknown): Failure => ({
-      cause: `the connection to the server could not be opened (${codeOf(error) ?? "unknown error"})`,
+      cause:
+        error instanceof SandboxRefused
+          ? error.message
+          : `the connection to the server could not be opened (${codeOf(error) ?? "unknown error"})`,
     }));
     this.#connecting = undefined;
     if (this.closed) return;

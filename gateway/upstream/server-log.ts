@@ -1,31 +1,36 @@
 import type { Logger } from "pino";
 import type { UpstreamSettings } from "../config/settings.ts";
+import type { Secrets } from "../secrets/secrets.ts";
 
 const WINDOW_MS = 10_000;
 const LINES_PER_WINDOW = 200;
 const LINE_LENGTH = 2000;
 /** Masking a value like `1` or `on` would shred every line and hide nothing. */
 const SHORTEST_SECRET = 4;
-const TOKENS_KEPT = 8;
 
 /** The log for what a server says or causes. It cannot be flooded, and the server's own secrets are masked in it. */
 export class ServerLog {
   readonly logger: Logger;
   readonly #configured: readonly string[];
-  #tokens: readonly string[] = [];
+  readonly #secrets: Secrets;
+  readonly #server: UpstreamSettings;
+  readonly #tenant: string;
   #windowEnd = 0;
   #lines = 0;
 
-  constructor(logger: Logger, server: UpstreamSettings) {
+  constructor(logger: Logger, server: UpstreamSettings, tenant: string, secrets: Secrets) {
     this.logger = logger;
+    this.#secrets = secrets;
+    this.#server = server;
+    this.#tenant = tenant;
     this.#configured = [...new Set(secretsOf(server).flatMap(spellings))]
       .filter((secret) => secret.length >= SHORTEST_SECRET)
       .sort((a, b) => b.length - a.length);
   }
 
-  /** Masks a token that was issued while running. */
+  /** Makes a secret of a token that was issued while running, here and everywhere else. */
   hide(token: string): void {
-    if (!this.#tokens.includes(token)) this.#tokens = [token, ...this.#tokens].slice(0, TOKENS_KEPT);
+    this.#secrets.issue(`${this.#server.name} ${this.#tenant}`, token);
   }
 
   /** `message` is the gateway's own words, and `text` is the server's. */
@@ -43,8 +48,8 @@ export class ServerLog {
 
   /** Masking comes before cutting, or a cut could leave the start of a secret. */
   #masked(text: string): string {
-    let masked = text;
-    for (const secret of [...this.#tokens, ...this.#configured]) masked = masked.replaceAll(secret, "***");
+    let masked = this.#secrets.redactText(text, this.#server.redact);
+    for (const secret of this.#configured) masked = masked.replaceAll(secret, "***");
     return masked.length > LINE_LENGTH ? `${masked.slice(0, LINE_LENGTH)}…` : masked;
   }
 }

@@ -1,6 +1,7 @@
 import type { Logger } from "pino";
 import { Conflict, NotFound } from "../../sdk/errors.ts";
 import type { Limits, UpstreamSettings } from "../config/settings.ts";
+import { Secrets } from "../secrets/secrets.ts";
 import { Connection } from "./connection.ts";
 import type { Client, Listener } from "./exchange.ts";
 import type { Traits } from "./handshake.ts";
@@ -20,6 +21,8 @@ const SWEEP_MS = 500;
 export interface UpstreamsDeps {
   readonly log: Logger;
   readonly tokens?: TokenStore;
+  /** What is cut out of all that servers say. The tokens that they are issued are added to it. */
+  readonly secrets?: Secrets;
   /** How long a connection other than the tenant's shared one stays open unused. */
   readonly idleMs?: number;
 }
@@ -47,6 +50,7 @@ export class Upstreams {
   /** Hears of each connection's new catalog. */
   onCatalog: (link: Link) => void = () => {};
   readonly #deps: UpstreamsDeps;
+  readonly #secrets: Secrets;
   #servers = new Map<string, Configured>();
   /** Also the retired ones that have not finished. */
   readonly #pools = new Set<Pool>();
@@ -57,6 +61,7 @@ export class Upstreams {
 
   constructor(deps: UpstreamsDeps) {
     this.#deps = deps;
+    this.#secrets = deps.secrets ?? new Secrets();
   }
 
   /** Returns at once. Unchanged servers keep their connections; the others finish their requests and close. */
@@ -159,11 +164,12 @@ export class Upstreams {
   }
 
   #openPool(server: UpstreamSettings, tenant: string, traits: Traits, limits: Limits): Pool {
-    const log = new ServerLog(this.#deps.log.child({ server: server.name, tenant }), server);
+    const log = new ServerLog(this.#deps.log.child({ server: server.name, tenant }), server, tenant, this.#secrets);
     const pool = new Pool({
       server,
       traits,
       log,
+      secrets: this.#secrets,
       limits: () => this.#limits ?? limits,
       ...credentialsFor(server, tenant, this.#deps.tokens, log),
       idleMs: this.#deps.idleMs ?? IDLE_MS,

@@ -8,7 +8,9 @@ import type { Authority } from "./authority.ts";
 import { header, subject } from "./certify.ts";
 
 /** What the tool said: a result, or a JSON-RPC error. `json` is the text that the caller is given. */
-export type ToolAnswer = { readonly kind: "result" | "error"; readonly json: string } | Withheld;
+export type ToolAnswer =
+  | { readonly kind: "result" | "error"; readonly json: string; readonly redacted?: true | undefined }
+  | Withheld;
 
 /** What stands in for an answer that may not be believed. `detail` is for operators, and never for the caller. */
 export interface Withheld {
@@ -35,6 +37,7 @@ export function aboutExecution(
     decision: execution.decision_hash,
     result_digest: answer ? resultDigest(answer.json, sha256) : (given ?? null),
     ...(answer?.kind === "withheld" && { withheld: answer.rejection }),
+    ...(answer?.kind !== "withheld" && answer?.redacted && { redacted: true }),
     mcp: { ...subject(execution), approval_id: execution.approval_id, execution_id: execution.id },
   };
 }

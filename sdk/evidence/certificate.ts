@@ -91,6 +91,8 @@ const ending = {
   result_digest: digest.nullable(),
   /** An output contract withheld the answer, for this kind of reason. `result_digest` is of what stood in for it. */
   withheld: z.string().optional(),
+  /** Only where something was cut out of the result. `result_digest` is that of what was left. */
+  redacted: z.literal(true).optional(),
   mcp: z.object({ ...subject, approval_id: z.string().nullable(), execution_id: z.string() }),
 };
 

@@ -3,7 +3,6 @@
  * that does nothing. `*` is any name or index, and `=value` reserves one value of a key.
  */
 const UNENFORCED = new Set([
-  "mcpServers.*.sandbox",
   "rules.*.budget",
   "rules.*.once",
   "rules.*.record",

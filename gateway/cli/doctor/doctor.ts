@@ -5,6 +5,7 @@ import { tokenStoreOf } from "../../serve/token-store.ts";
 import { checkDatabase } from "./database.ts";
 import { about, type Finding } from "./finding.ts";
 import { checkKeys } from "./keys.ts";
+import { checkSandbox } from "./sandbox.ts";
 import { checkServers } from "./servers.ts";
 
 const config = about("config");
@@ -22,7 +23,13 @@ export async function examine(file: string): Promise<Finding[]> {
   try {
     const { findings: ofKeys, keyring } = await checkKeys(settings.keyDir, database);
     const tokens = database && keyring && tokenStoreOf(database, keyring.vault);
-    return [...checkConfig(settings), ...ofDatabase, ...ofKeys, ...(await checkServers(settings, tokens))];
+    return [
+      ...checkConfig(settings),
+      ...ofDatabase,
+      ...ofKeys,
+      ...checkSandbox(settings),
+      ...(await checkServers(settings, tokens)),
+    ];
   } finally {
     await database?.close();
   }

@@ -1,6 +1,7 @@
 import { pino } from "pino";
 import type { Settings, UpstreamSettings } from "../../config/settings.ts";
 import { checkSql } from "../../sql/checkup.ts";
+import { Secrets } from "../../secrets/secrets.ts";
 import type { TokenStore } from "../../upstream/oauth/token-store.ts";
 import { Upstreams } from "../../upstream/upstreams.ts";
 import { unmatchedContracts } from "../../contracts/unmatched.ts";
@@ -18,7 +19,11 @@ export async function checkServers(settings: Settings, tokens: TokenStore | unde
     return false;
   });
 
-  const upstreams = new Upstreams({ log: pino({ level: "silent" }), tokens });
+  const upstreams = new Upstreams({
+    log: pino({ level: "silent" }),
+    tokens,
+    secrets: new Secrets().adopt(settings.secrets),
+  });
   try {
     upstreams.configure(reachable, settings.limits);
     await upstreams.firstTries();

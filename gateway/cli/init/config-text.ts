@@ -10,6 +10,7 @@ export const LISTEN = "127.0.0.1:7411";
 const SERVER_EXAMPLES = `  # files:
   #   command: npx
   #   args: [-y, "@modelcontextprotocol/server-filesystem", ./work]
+  #   sandbox: { write: [./work], network: true } # Linux, with bubblewrap. npx needs the network to fetch it
   # mail:
   #   url: https://mail.example.com/mcp
   #   headers: { Authorization: "Bearer \${MAIL_TOKEN}" }
@@ -25,7 +26,9 @@ const RULE_EXAMPLES = `  # - name: reads
 `;
 
 export function configText(schema: string, servers: readonly ImportedServer[], proposals: readonly Proposal[]): string {
-  const entries = servers.map(({ name, entry }) => indented({ [name]: entry }));
+  const entries = servers.map(
+    ({ name, entry, proposedSandbox }) => indented({ [name]: entry }) + commented(proposedSandbox),
+  );
   const rules = proposals.map(({ reason, rule }) => `  # ${reason}\n${indented([rule])}`);
   return `# yaml-language-server: $schema=${schema}
 
@@ -58,6 +61,10 @@ ${rules.join("") || RULE_EXAMPLES}
 # What happens to a call that no rule matches.
 default: approve
 `;
+}
+
+function commented(sandbox: object | undefined): string {
+  return sandbox ? indented({ sandbox }).replace(/(^|\n) {2}/g, "$1    # ") : "";
 }
 
 function indented(value: unknown): string {

@@ -18,6 +18,8 @@ export interface ImportedServer {
   /** Its name in the client, which the entry to paste back keeps. */
   readonly clientName: string;
   readonly entry: Record<string, unknown>;
+  /** A sandbox that the user has not agreed to yet. */
+  proposedSandbox?: object;
 }
 
 export interface Import {
@@ -76,7 +78,12 @@ export function settle({ name, entry }: Omit<ImportedServer, "clientName">, env:
   const expansion = new Expansion(env);
   const found: Problem[] = [];
   const expanded = expansion.expand(entry, ["mcpServers", name]);
-  const settings = readServers([[name, expanded]], { folder, tenants: ["default"], problems: found }).get(name);
+  const settings = readServers([[name, expanded]], {
+    folder,
+    guarded: [resolve(folder, ".onceover")],
+    tenants: ["default"],
+    problems: found,
+  }).get(name);
   const problems = expansion.withOthers(found).slice(expansion.problems.length);
   return { settings, unset: [...expansion.unset], problems };
 }

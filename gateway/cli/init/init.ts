@@ -12,6 +12,7 @@ import { configText, ENV_FILE, envText } from "./config-text.ts";
 import { importServers, settle, type Import } from "./import.ts";
 import { proposeRules, type Proposal } from "./proposals.ts";
 import { reportJson, reportText } from "./report.ts";
+import { proposeSandboxes } from "./sandboxes.ts";
 import { floatingPackage, floatsOtherwise, pin } from "./versions.ts";
 
 export interface InitOptions {
@@ -21,6 +22,7 @@ export interface InitOptions {
   readonly pin?: boolean;
   readonly start?: boolean;
   readonly accept?: boolean;
+  readonly sandbox?: boolean;
   readonly json?: boolean;
 }
 
@@ -39,6 +41,7 @@ export async function init(options: InitOptions): Promise<void> {
   }
   const env = { ...Object.fromEntries(secrets.values), ...process.env };
   await pinVersions(imported, options);
+  await proposeSandboxes(imported, env, folder, async (question) => options.sandbox ?? confirm(question, options));
   const started = await proposalsFor(imported, env, folder, options);
   const proposals = started ?? [];
 

@@ -6,6 +6,7 @@ import { readTextFile } from "../../config/text-file.ts";
 import { driftOf } from "../../trust/drift.ts";
 import { readLock } from "../../trust/lock.ts";
 import { viewChange, type ChangeView } from "../../trust/review.ts";
+import { Secrets } from "../../secrets/secrets.ts";
 import { Upstreams } from "../../upstream/upstreams.ts";
 import { colour, print, printable, printJson } from "../terminal.ts";
 import { describeChange } from "./describe.ts";
@@ -50,7 +51,7 @@ export async function check(names: readonly string[], file: string, options: Che
   if (unknown !== undefined)
     throw new ConfigError(`neither the config nor ${file} has a server named ${JSON.stringify(unknown)}`);
 
-  const upstreams = new Upstreams({ log: pino({ level: "silent" }) });
+  const upstreams = new Upstreams({ log: pino({ level: "silent" }), secrets: new Secrets().adopt(settings.secrets) });
   async function examine(name: string): Promise<Finding> {
     const [server, definitions] = [configured.get(name), locked.get(name)];
     if (!server || !definitions) return { name, status: server ? "not_locked" : "not_configured", changes: [] };

@@ -22,6 +22,6 @@ export function credentialsFor(
   if (server.oauth.grant === "client_credentials")
     return { bearer: new Bearer(clientGrant(server, server.oauth), log) };
   if (!store) return { bearer: new Bearer(() => Promise.reject(new OAuthFailed("no store for logins is open")), log) };
-  const login = new Login(server, server.oauth, tenant, store);
+  const login = new Login(server, server.oauth, tenant, store, (secret) => log.hide(secret));
   return { login, bearer: new Bearer((rejected) => login.access(rejected), log) };
 }

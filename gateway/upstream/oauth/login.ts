@@ -26,14 +26,22 @@ export class Login {
   readonly #oauth: OAuthSettings;
   readonly #tenant: string;
   readonly #store: TokenStore;
+  readonly #hide: (secret: string) => void;
   readonly #grantedKey: string;
   readonly #pendingKey: string;
 
-  constructor(server: HttpServer, oauth: OAuthSettings, tenant: string, store: TokenStore) {
+  constructor(
+    server: HttpServer,
+    oauth: OAuthSettings,
+    tenant: string,
+    store: TokenStore,
+    hide: (secret: string) => void,
+  ) {
     this.#server = server;
     this.#oauth = oauth;
     this.#tenant = tenant;
     this.#store = store;
+    this.#hide = hide;
     // A token must not follow the name to another address. The address is hashed because it may hold a secret.
     const where = sha256(JSON.stringify([server.url, oauth.issuer ?? null, oauth.clientId ?? null]));
     this.#grantedKey = `token:${server.name}:${where}`;
@@ -76,7 +84,11 @@ export class Login {
         return granted && JSON.stringify(granted);
       });
     }
-    if (stored !== undefined) return readGranted(stored).access;
+    if (stored !== undefined) {
+      const { access, refreshToken, client } = readGranted(stored);
+      for (const secret of [refreshToken, client.client_secret]) if (secret) this.#hide(secret);
+      return access;
+    }
     throw new OAuthFailed(`the server needs a login: run \`onceover servers login ${this.#server.name}\``);
   }
 

@@ -2,6 +2,7 @@ import { spawn, type ChildProcessWithoutNullStreams } from "node:child_process";
 import { existsSync } from "node:fs";
 import { codeOf } from "../../../sdk/errors.ts";
 import type { StdioServer } from "../../config/settings.ts";
+import { spawnSandboxed } from "../sandbox/launch.ts";
 import type { ServerLog } from "../server-log.ts";
 import { within } from "../waiting.ts";
 import { forgetGroup, watchGroup } from "./watchdog.ts";
@@ -22,12 +23,14 @@ export class Child {
 
   constructor(server: StdioServer, log: ServerLog) {
     const inherited = Object.fromEntries(INHERITED.map((name) => [name, process.env[name]]));
-    this.process = spawn(server.command, server.args, {
-      cwd: server.cwd,
-      env: { ...inherited, ...server.env },
-      detached: HAS_GROUPS,
-      windowsHide: true,
-    });
+    this.process = server.sandbox
+      ? spawnSandboxed(server, server.sandbox, inherited)
+      : spawn(server.command, server.args, {
+          cwd: server.cwd,
+          env: { ...inherited, ...server.env },
+          detached: HAS_GROUPS,
+          windowsHide: true,
+        });
     const group = HAS_GROUPS ? this.process.pid : undefined;
     this.exited = new Promise((resolve) => {
       this.process.on("error", (error) => resolve(startProblem(server, error)));

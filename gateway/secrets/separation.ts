@@ -1,0 +1,82 @@
+/** No server is handed what belongs to the gateway or to its people. */
+import { unescape } from "node:querystring";
+import { sha256 } from "../../sdk/keys/sha256.ts";
+import type { Problem } from "../../sdk/policy/problems.ts";
+import { configuredSecrets, isHandedOver, textsOf, type Filling, type Placed } from "./configured.ts";
+import { isCredentialName } from "./looks.ts";
+import { Secrets } from "./secrets.ts";
+
+export interface SecretSettings {
+  /** Every secret that the config holds. */
+  readonly secrets: Secrets;
+  /** Each group of servers whose entries name one and the same secret. */
+  readonly sharingSecrets: readonly (readonly string[])[];
+}
+
+/** `config` has its `${…}` filled in. No problem that this adds shows a value. */
+export function readSecrets(
+  config: Record<string, unknown>,
+  fillings: readonly Filling[],
+  problems: Problem[],
+): SecretSettings {
+  const secrets = configuredSecrets(config, fillings);
+  const texts = textsOf(config);
+  const database = typeof config.database === "string" ? config.database : undefined;
+  const own = secrets.filter(
+    ({ path }) => path[0] === "database" || (path[0] !== "mcpServers" && isCredentialName(String(path.at(-1)))),
+  );
+  const hashed = texts.filter(({ path }) => path.length === 3 && path[2] === "tokenSha256");
+
+  for (const text of texts.filter(({ path }) => isHandedOver(path))) {
+    const forms = [text.value, unescape(text.value), ...secretsAt(text, secrets)];
+    // The SQL tools run inside the gateway, so another database of the same role hands its password to nobody.
+    const forbidden = text.path[2] === "databases" ? own.filter(({ path }) => path[0] !== "database") : own;
+    const owner = forbidden.find(({ value }) => forms.some((form) => holds(form, value))) ?? hashedOwner(forms, hashed);
+    if (database !== undefined && forms.some((form) => holds(form, database))) {
+      problems.push({ path: text.path, message: `holds the gateway's database URL, ${ADVICE}` });
+    } else if (owner) {
+      const what =
+        owner.path[0] === "database" ? "the gateway's database password" : `the secret of ${owner.path.join(".")}`;
+      problems.push({ path: text.path, message: `holds ${what}, ${ADVICE}` });
+    }
+  }
+  return { secrets: new Secrets(secrets.map(({ value }) => value)), sharingSecrets: sharing(secrets) };
+}
+
+const SHORTEST_TOKEN = 8;
+const ADVICE = "which no server may be given: give the server a credential of its own";
+
+function secretsAt({ path }: Placed, secrets: readonly Placed[]): string[] {
+  const place = JSON.stringify(path);
+  return secrets.filter((secret) => JSON.stringify(secret.path) === place).map(({ value }) => value);
+}
+
+/** As a whole, so that the URL of the database `app` is not found in that of `app_sales`. */
+function holds(text: string, secret: string): boolean {
+  for (let at = text.indexOf(secret); at >= 0; at = text.indexOf(secret, at + 1)) {
+    if (!/[\w-]/.test(text.charAt(at + secret.length))) return true;
+  }
+  return false;
+}
+
+/** A token that the config knows only by its hash is found where it stands as a word. */
+function hashedOwner(forms: readonly string[], hashed: readonly Placed[]): Placed | undefined {
+  if (hashed.length === 0) return undefined;
+  const words = forms.flatMap((form) => [
+    form,
+    form.replace(/^[^=]*=/, ""),
+    ...form.split(/\s+/),
+    ...form.split(/[\s"'=:&?,;@/]+/),
+  ]);
+  const hashes = new Set(words.filter(({ length }) => length >= SHORTEST_TOKEN).map((word) => sha256(word)));
+  return hashed.find(({ value }) => hashes.has(value.replace("sha256:", "").toLowerCase()));
+}
+
+function sharing(secrets: readonly Placed[]): string[][] {
+  const holders = new Map<string, Set<string>>();
+  for (const { path, value } of secrets) {
+    if (isHandedOver(path)) holders.set(value, (holders.get(value) ?? new Set<string>()).add(String(path[1])));
+  }
+  const groups = [...holders.values()].filter(({ size }) => size > 1).map((names) => [...names].sort());
+  return [...new Map(groups.map((names) => [names.join(), names])).values()];
+}
