@@ -183,6 +183,10 @@ test("what init prints starts one gateway for all of a client's servers, which o
       connectClient({ command: process.execPath, args: [binPath("onceover"), ...args], env }),
     ),
   );
+  expect(decisionOf(await clients[0].callTool({ name: "read" })).reason_codes).toEqual(["review_required"]);
+  const servers = (...args) => runBin("onceover", ["servers", ...args, "--json"], { cwd });
+  const { items } = JSON.parse((await servers("review")).stdout);
+  await Promise.all(items.map(({ name, digest }) => servers("pin", name, digest)));
   for (const client of clients) expect(decisionOf(await client.callTool({ name: "read" })).status).toBe("EXECUTED");
   await Promise.all(clients.map((client) => client.close()));
   expect([pids().length, log().includes('"error"')]).toEqual([1, false]);
