@@ -24,7 +24,8 @@ beforeAll(async () => {
   people = Object.fromEntries(
     await Promise.all(["dana", "eli", "gus"].map(async (who) => [who, await signedIn(gateway, who)])),
   );
-});
+  // The first test of a run to use the embedded store also waits for its template to be built.
+}, 300_000);
 
 const pending = async () => ({ id: await ask(gateway, "mail__send", marked()) });
 const unknown = async () => ({ id: (await decide(gateway, "mail__cut", marked())).execution_id });
@@ -76,6 +77,11 @@ const ROWS = {
   "GET /certificates/:content_hash": [
     "approver",
     async () => ({ id: (await decide(gateway, "mail__fail")).certificates[0] }),
+  ],
+  "GET /servers": ["admin", () => ({ lists: "mail" })],
+  "POST /servers/:name/pin": [
+    "admin",
+    () => ({ id: "mail", form: { digest: `sha256:${"0".repeat(64)}` }, refusal: true }),
   ],
   "GET /sign-in": ["anyone"],
   "POST /sign-in": ["anyone", () => ({ form: { token: gateway.token("eli") } })],

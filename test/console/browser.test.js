@@ -185,9 +185,13 @@ describeBrowser("in a browser", () => {
     await sees("Not valid: content_hash_mismatch");
   });
 
-  test("the stop switch blocks calls until it is lifted", async () => {
+  test("the stop switch, on a phone, blocks calls until it is lifted", async () => {
     const args = marked();
-    await page.open("stops");
+    await page.setViewportSize({ width: 390, height: 800 });
+    await page.open();
+    await press("More");
+    expect(await violationsOf(page)).toEqual([]);
+    await page.getByRole("link", { name: "Stop", exact: true }).click();
     await press("Stop everything");
     await sees("All calls are stopped");
     expect(decisionOf(await call("read", args))).toMatchObject(blocked("stopped"));

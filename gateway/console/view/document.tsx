@@ -8,7 +8,7 @@ import type { Session } from "../session.ts";
 import { Csrf, Form } from "./form.tsx";
 import { Icon } from "./icon.tsx";
 import { StopBanner } from "./stop-banner.tsx";
-import { count } from "./words.ts";
+import { Tabs } from "./tabs.tsx";
 
 export async function renderDocument(
   arrival: Arrival,
@@ -59,7 +59,6 @@ export async function renderDocument(
 function Header(props: { here: string; session: Session; tabs: readonly Page[]; waiting: Waiting | undefined }) {
   const { here, session, tabs, waiting } = props;
   const { name, tenant } = session.approver;
-  const section = `/${here.split(/[/?]/)[0]}`;
   return (
     <header class="top">
       <a class="skip" href={`${here}#main`}>
@@ -69,18 +68,7 @@ function Header(props: { here: string; session: Session; tabs: readonly Page[]; 
         <img src={assetLink("icon.svg")} alt="" width="24" height="24" />
         Onceover
       </a>
-      <nav id="tabs" aria-label="Console" data-live>
-        {tabs.map(({ path, tab }) => {
-          const number = tab?.count && waiting?.[tab.count];
-          const current = path === section ? "page" : undefined;
-          return (
-            <a id={`tab-${tab?.key}`} href={`.${path}`} data-go={tab?.key} aria-current={current}>
-              {tab?.label}
-              {number ? <span class={`count ${tab?.count}`}>{count(number)}</span> : null}
-            </a>
-          );
-        })}
-      </nav>
+      <Tabs here={here} tabs={tabs} waiting={waiting} />
       <div class="who">
         <button type="button" class="quiet keys-only" popovertarget="shortcuts" data-key="?" aria-label="Shortcuts">
           <Icon name="keyboard" />

@@ -11,7 +11,7 @@ export type Status =
 export const STATUSES: Readonly<Record<Status, readonly [label: string, tone: Tone]>> = {
   pending: ["Waiting", "info"],
   approved: ["Approved", "good"],
-  consumed: ["Used", "plain"],
+  consumed: ["Was approved", "plain"],
   denied: ["Denied", "bad"],
   replaced: ["Changed", "plain"],
   revoked: ["Revoked", "bad"],

@@ -1,0 +1,39 @@
+import type { Waiting } from "../../../sdk/store/read-inbox.ts";
+import type { Page } from "../page.ts";
+import { count } from "./words.ts";
+
+/** How many fit on a phone beside the button that opens the rest. A wide screen shows them all in a row. */
+const FIRST = 4;
+
+export function Tabs({ here, tabs, waiting }: { here: string; tabs: readonly Page[]; waiting: Waiting | undefined }) {
+  const section = `/${here.split(/[/?]/)[0]}`;
+  const links = tabs.map(({ path, tab }) => {
+    const number = tab?.count && waiting?.[tab.count];
+    return (
+      <a
+        id={`tab-${tab?.key}`}
+        href={`.${path}`}
+        data-go={tab?.key}
+        aria-current={path === section ? "page" : undefined}
+      >
+        {tab?.label}
+        {number ? <span class={`count ${tab?.count}`}>{count(number)}</span> : null}
+      </a>
+    );
+  });
+  return (
+    <nav id="tabs" aria-label="Console" data-live>
+      {links.slice(0, FIRST)}
+      {links.length > FIRST && (
+        <>
+          <button type="button" class="more" popovertarget="more-tabs">
+            More
+          </button>
+          <div id="more-tabs" popover="auto">
+            {links.slice(FIRST)}
+          </div>
+        </>
+      )}
+    </nav>
+  );
+}
