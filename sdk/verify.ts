@@ -20,6 +20,9 @@ export type { Certificate, CertificateKind, Content, ContentOf, KeySet, PublicKe
 export type { Escalation, Gap, GapKind, HandedCall, Handoff } from "./evidence/handoff/format.ts";
 export type { HandoffOptions, HandoffVerification } from "./evidence/handoff/verify-handoff.ts";
 export type { InclusionProof } from "./evidence/inclusion.ts";
+export type { PasskeyFindings } from "./evidence/bundle/passkey-audit.ts";
+export type { Assertion, Passkey, PasskeySet } from "./evidence/passkey/format.ts";
+export type { PasskeyOptions, PasskeyProof } from "./evidence/passkey/trusted-passkeys.ts";
 export type { Invalid, InvalidReason } from "./evidence/rejection.ts";
 export type { ValidCertificate, Verification, VerifyOptions } from "./evidence/verify-certificate.ts";
 

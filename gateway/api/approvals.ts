@@ -8,6 +8,7 @@ import { awaitApproval, findApproval } from "../../sdk/authority/review.ts";
 import { approvalView, viewApproval, type ApprovalView } from "../../sdk/authority/views.ts";
 import { approve } from "../../sdk/authority/vote.ts";
 import { writeJson } from "../../sdk/binding/raw-json.ts";
+import { assertionSchema } from "../../sdk/evidence/passkey/format.ts";
 import type { ReasonCode } from "../../sdk/evidence/reason-codes.ts";
 import { durationBetween } from "../../sdk/policy/duration.ts";
 import type { Closing } from "../../sdk/store/close-approval.ts";
@@ -102,10 +103,15 @@ export const approvalRoutes: readonly Route[] = [
     path: "/approvals/:id/approve",
     who: "approver",
     summary: "Vote for a pending request. It is granted once its rule's quorum is met.",
-    body: z.strictObject({ intent_digest: z.string().describe("The digest of the call that the person saw."), note }),
+    body: z.strictObject({
+      intent_digest: z.string().describe("The digest of the call that the person saw."),
+      note,
+      passkey: assertionSchema.optional().describe("A WebAuthn assertion, which a rule with requirePasskey demands."),
+    }),
     answers: approvalView,
     async handle({ relay, caller, id, body }) {
-      await approve(relay.authority, caller, { approvalId: id, intentDigest: body.intent_digest, note: body.note });
+      const vote = { approvalId: id, intentDigest: body.intent_digest, note: body.note, passkey: body.passkey };
+      await approve(relay.authority, caller, vote);
       return current(relay, caller, id);
     },
   }),

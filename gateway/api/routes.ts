@@ -14,6 +14,7 @@ import { evidenceRoutes } from "./evidence.ts";
 import { executionRoutes } from "./executions.ts";
 import { historyRoutes } from "./history.ts";
 import { openApiOf } from "./openapi.ts";
+import { passkeyRoutes } from "./passkeys.ts";
 import { Problem } from "./problem.ts";
 import { Reply, route, type Callers, type Route } from "./route.ts";
 import { serverRoutes } from "./servers.ts";
@@ -28,6 +29,7 @@ export const ROUTES: readonly Route[] = [
   ...changeRoutes,
   ...historyRoutes,
   ...stopRoutes,
+  ...passkeyRoutes,
   ...consoleLinkRoutes,
   route({
     method: "GET",

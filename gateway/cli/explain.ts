@@ -97,6 +97,7 @@ function jsonOf(verdict: Verdict): object {
     ...rest,
     approvers: terms.approvers ?? null,
     quorum: terms.quorum,
+    ...(terms.requirePasskey && { require_passkey: true }),
     ttl_ms: terms.ttl,
     grant_ttl_ms: terms.grantTtl,
   };
@@ -109,7 +110,8 @@ function inWords(verdict: Verdict): string {
       return `allow, ${by}. It runs at once, and is ${verdict.repeatable ? "" : "not "}repeatable.`;
     case "approve": {
       const { approvers, quorum, ttl, grantTtl } = verdict.terms;
-      const votes = `${quorum} ${quorum === 1 ? "vote" : "votes"} from ${approvers?.join(", ") ?? "any approver"}`;
+      const kind = verdict.terms.requirePasskey ? "passkey " : "";
+      const votes = `${quorum} ${kind}${quorum === 1 ? "vote" : "votes"} from ${approvers?.join(", ") ?? "any approver"}`;
       return `approve, ${by}. It needs ${votes} within ${formatDuration(ttl)}, and the approval lasts ${formatDuration(grantTtl)}.`;
     }
     case "deny":

@@ -15,6 +15,7 @@ import { addHistory } from "./commands/history.ts";
 import { addInit } from "./commands/init.ts";
 import { addKeys } from "./commands/keys.ts";
 import { addMigrate } from "./commands/migrate.ts";
+import { addPasskeys } from "./commands/passkeys.ts";
 import { addPolicy } from "./commands/policy.ts";
 import { addServe } from "./commands/serve.ts";
 import { addServers } from "./commands/servers.ts";
@@ -37,6 +38,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addCertificate,
   addEvidence,
   addKeys,
+  addPasskeys,
   addServers,
   addPolicy,
   addMigrate,

@@ -8,6 +8,7 @@ import { historyPages } from "./pages/history.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
 import { overviewPages } from "./pages/overview.tsx";
 import { serverPages } from "./pages/servers.tsx";
+import { passkeyPages } from "./pages/passkeys.tsx";
 import { signInPages } from "./pages/sign-in.tsx";
 import { stopPages } from "./pages/stops.tsx";
 import { unknownPages } from "./pages/unknown.tsx";
@@ -20,6 +21,7 @@ export const PAGES: readonly Page[] = [
   ...historyPages,
   ...overviewPages,
   ...stopPages,
+  ...passkeyPages,
   ...callPages,
   ...changePages,
   ...blockPages,

@@ -74,6 +74,7 @@ export function whyLinkOnly(relay: Relay, approval: ApprovalRecord): string | un
   const view = viewApproval(relay.authority, approval);
   if (holdsSecret(relay, view))
     return "This call holds a secret, so it is not shown here. Read and approve it in the console.";
+  if (view.require_passkey) return "This call needs a passkey. Approve it in the console.";
   const whole = shownWhole(view);
   return whole === undefined
     ? "This call is too long to show here whole. Read and approve it in the console."

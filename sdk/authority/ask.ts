@@ -49,7 +49,7 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
       await expireApprovals(database, call.columns.call_key);
     } else if (approval) {
       const grant = openGrant(authority, approval, call);
-      if (!grant || satisfies(authority, grant, verdict.terms))
+      if (!grant || (await satisfies(authority, grant, verdict.terms)))
         return { kind: "asked", approvalId: approval.id, created: false };
       await withdraw(authority, approval, verdict.rule);
     } else if (pending >= authority.rulebook.pendingApprovals) {

@@ -183,7 +183,10 @@ class Passage {
       this.#authority.log.error({ approvalId: approval.id }, "a stored approval does not match its signature");
       return this.block([why.GRANT_INVALID]);
     }
-    if (satisfies(this.#authority, grant, permit.terms)) return this.#allow(permit, grant);
+    const { rulebook } = this.#authority;
+    const isEnough = await satisfies(this.#authority, grant, permit.terms);
+    if (rulebook !== this.#authority.rulebook || this.#options.signal?.aborted) return undefined;
+    if (isEnough) return this.#allow(permit, grant);
     if (this.#named?.claim === "named") return this.block([why.VOTES_SHORT]);
     // It can never be spent as it is, and while it stays open nobody can be asked again.
     await withdraw(this.#authority, approval, permit.rule);

@@ -7,6 +7,7 @@ import type { Standing } from "../store/read-standing.ts";
 import type { CallColumns } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
+import { passkeyVoters } from "./passkey/votes.ts";
 import { approvedText } from "./stored-request.ts";
 
 /** An approval whose signature has been checked against this very call. */
@@ -60,7 +61,9 @@ export function counts(authority: Authority, tenant: string, terms: Terms, name:
 }
 
 /** Whether the people who granted it would be enough under the rule now in force. */
-export function satisfies(authority: Authority, { content }: Grant, terms: Terms): boolean {
-  const people = [...new Set(content.approvers)].filter((name) => counts(authority, content.tenant_id, terms, name));
+export async function satisfies(authority: Authority, { content }: Grant, terms: Terms): Promise<boolean> {
+  const approval = { id: content.mcp.approval_id, tenant_id: content.tenant_id, digests: content.mcp.approved_digests };
+  const voters = terms.requirePasskey ? await passkeyVoters(authority, approval, content.votes) : content.approvers;
+  const people = [...new Set(voters)].filter((name) => counts(authority, content.tenant_id, terms, name));
   return people.length >= terms.quorum;
 }

@@ -6,6 +6,7 @@ import type { ExecutionRecord } from "../store/read-executions.ts";
 import { APPROVAL_STATUSES } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import { signedVotes } from "./grant.ts";
+import { needsPasskey } from "./passkey/votes.ts";
 import { openRequest } from "./stored-request.ts";
 
 const instant = z.iso.datetime();
@@ -28,6 +29,7 @@ export const approvalView = z.object({
   attributes_json: z.string().nullable().describe("What else the context binds, such as the client's roots."),
   rule: z.string(),
   quorum: z.int(),
+  require_passkey: z.boolean().describe("It is pending, and its rule takes only votes signed by a passkey."),
   votes: z.array(z.object({ approver: z.string(), note: z.string().nullable(), at: instant, certificate: z.string() })),
   grant: z.string().nullable().describe("The content hash of the grant."),
   closed_by: z.string().nullable().describe("Who denied or revoked it."),
@@ -74,6 +76,7 @@ export function viewApproval(authority: Authority, approval: ApprovalRecord): Ap
     attributes_json: request?.attributes_json ?? null,
     rule: approval.rule,
     quorum: approval.quorum,
+    require_passkey: needsPasskey(authority, approval),
     votes: signedVotes(authority, approval).map((vote) => ({
       approver: vote.approver,
       note: vote.note && Buffer.from(vote.note, "hex").toString(),

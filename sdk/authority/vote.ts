@@ -1,10 +1,12 @@
 import { Conflict, Forbidden } from "../errors.ts";
+import type { Assertion } from "../evidence/passkey/format.ts";
 import { mayVote } from "../policy/quorum.ts";
 import type { Terms } from "../policy/verdict.ts";
 import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy, instant } from "./certify.ts";
 import { counts, signedVotes } from "./grant.ts";
+import { checkVotersPasskey, passkeyVoters } from "./passkey/votes.ts";
 import { aboutApproval, findApproval, noteBytes, ruleAgain, wrongStatus } from "./review.ts";
 
 export interface Vote {
@@ -12,6 +14,7 @@ export interface Vote {
   /** The digest of the call that the person was shown. */
   readonly intentDigest: string;
   readonly note?: string | undefined;
+  readonly passkey?: Assertion | undefined;
 }
 
 /** Counts one person's approval under the rule now in force, and grants the request if that makes its quorum. */
@@ -38,14 +41,20 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
     throw new Conflict("intent_digest_mismatch", "intent_digest is not the digest of this request");
   }
 
-  const votes = countedVotes(authority, approval, terms);
-  const repeated = approval.votes.some((cast) => cast.approver === approver.name);
+  await checkVotersPasskey(authority, approver, approval, terms, vote.passkey);
+
+  const votes = await countedVotes(authority, approval, terms);
+  // A vote from before the rule asked for a passkey, or by one since removed, gives way to the person's new one.
+  const repeated = terms.requirePasskey
+    ? votes.has(approver.name)
+    : approval.votes.some((cast) => cast.approver === approver.name);
   const signedVote = repeated
     ? undefined
     : authority.keyring.sign<"mcp_approval">({
         ...aboutApproval(authority, approval, policy),
         event: "vote",
         approver: { id: approver.name, method: approver.method },
+        ...(vote.passkey && { passkey: vote.passkey }),
       });
   if (signedVote) votes.set(approver.name, signedVote.content_hash);
   const granting = votes.size >= terms.quorum;
@@ -81,9 +90,16 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
 }
 
 /** From person to certificate, the votes that count under these terms. */
-function countedVotes(authority: Authority, approval: ApprovalRecord, terms: Terms): Map<string, string> {
+async function countedVotes(
+  authority: Authority,
+  approval: ApprovalRecord,
+  terms: Terms,
+): Promise<Map<string, string>> {
   const counted = signedVotes(authority, approval).filter(({ approver }) =>
     counts(authority, approval.tenant_id, terms, approver),
   );
-  return new Map(counted.map(({ approver, certificate_hash }) => [approver, certificate_hash]));
+  const votes = new Map(counted.map(({ approver, certificate_hash }) => [approver, certificate_hash]));
+  if (!terms.requirePasskey) return votes;
+  const proved = await passkeyVoters(authority, approval, votes.values());
+  return new Map([...votes].filter(([approver]) => proved.includes(approver)));
 }

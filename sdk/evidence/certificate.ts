@@ -3,6 +3,7 @@
  * The hash covers all of `content`, so members that a reader does not know are still signed.
  */
 import { z } from "zod";
+import { assertionSchema, credentialId, credentialSchema } from "./passkey/format.ts";
 
 export const CANON = "jcs-1";
 export const SIGNATURE_PREFIX = "ed25519-";
@@ -46,8 +47,10 @@ const approval = {
 };
 
 const approvalContent = z.discriminatedUnion("event", [
+  /** `passkey` is the person's own signature over the approval's id and digests. */
+  z.object({ ...approval, event: z.literal("vote"), approver, passkey: assertionSchema.optional() }),
   /** A denial names as `replaced_by` the approval of the edited call, if the person put one in its place. */
-  z.object({ ...approval, event: z.enum(["vote", "denial", "lift"]), approver, replaced_by: z.string().optional() }),
+  z.object({ ...approval, event: z.enum(["denial", "lift"]), approver, replaced_by: z.string().optional() }),
   /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force, or whose tool changed. */
   z.object({ ...approval, event: z.literal("revocation"), approver: approver.nullable() }),
   z.object({
@@ -138,6 +141,15 @@ const trustChangeContent = z.object({
     }),
     /** An experimental tool is exported, as the pin with this digest has it. */
     z.object({ type: z.literal("promotion"), server: z.string(), tool: z.string(), digest, approver }),
+    /** `vouched_by` is an earlier passkey's assertion for this one, and null where an enrolment code was used. */
+    z.object({
+      type: z.literal("passkey_enrolled"),
+      approver,
+      passkey: credentialSchema,
+      label: z.string(),
+      vouched_by: assertionSchema.nullable(),
+    }),
+    z.object({ type: z.literal("passkey_removed"), owner: z.string(), credential_id: credentialId, approver }),
     z.object({ type: z.literal("key_rotation"), key_id: z.string(), previous_key_id: z.string() }),
     /** `trusted` holds this log's last trusted checkpoint, if it has one. */
     z.object({

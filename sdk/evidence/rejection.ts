@@ -10,6 +10,9 @@ export type InvalidReason =
   | "tenant_mismatch"
   | "call_mismatch"
   | "stale"
+  | "unknown_passkey"
+  | "bad_assertion"
+  | "passkey_required"
   | "log_mismatch"
   | "invariant_violated";
 

@@ -13,11 +13,12 @@ import {
   readEvidence,
 } from "./envelope.ts";
 import { checkInclusion, type Inclusion, type InclusionProof } from "./inclusion.ts";
+import { TrustedPasskeys, type PasskeyOptions, type PasskeyProof } from "./passkey/trusted-passkeys.ts";
 import type { Primitives } from "./primitives.ts";
 import { invalid, reject, type Invalid } from "./rejection.ts";
 import { TrustedKeys, type TrustedKey } from "./trusted-keys.ts";
 
-export interface VerifyOptions {
+export interface VerifyOptions extends PasskeyOptions {
   /** The JWKS that you trust. Get it from the gateway's operator, never from whoever hands you the evidence. */
   readonly keys: KeySet;
   readonly expectedTenant?: string;
@@ -35,6 +36,8 @@ export interface ValidCertificate<Kind extends CertificateKind = CertificateKind
   /** A copy of what was verified. Act on this, and not on the value that was passed in. */
   readonly content: ContentOf<Kind>;
   readonly contentHash: string;
+  /** Set for a vote that one of `passkeys` signed. */
+  readonly passkey?: PasskeyProof;
   /** Where `proof` showed the certificate to be. */
   readonly log?: { readonly origin: string; readonly size: number; readonly index: number };
 }
@@ -50,6 +53,7 @@ export async function verifyCertificate<Kind extends CertificateKind>(
 ): Promise<Verification<Kind>> {
   const { expectedTenant, expectedCall, maxAgeMs, now, proof } = options;
   const keys = new TrustedKeys(options.keys, primitives);
+  const passkeys = TrustedPasskeys.from(options);
   const expectation = expectedCall === undefined ? undefined : expectationOf(expectedCall, primitives.sha256);
   if (maxAgeMs !== undefined && !(maxAgeMs >= 0)) throw new ConfigError("maxAgeMs must be 0 or more");
 
@@ -67,12 +71,14 @@ export async function verifyCertificate<Kind extends CertificateKind>(
     checkTenant(content.tenant_id, expectedTenant);
     checkCall(content, expectation);
     checkAge(content, maxAgeMs, now);
+    const passkey = await passkeys?.check(content);
     const place = await locate();
     return {
       valid: true,
       reason: null,
       content: content as ContentOf<Kind>,
       contentHash: envelope.contentHash,
+      ...(passkey && { passkey }),
       ...(place && { log: { origin: place.checkpoint.origin, size: place.checkpoint.size, index: place.index } }),
     };
   } catch (thrown) {

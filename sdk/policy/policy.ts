@@ -169,8 +169,14 @@ function compileRules(written: unknown, functions: ExtraFunctions, problems: Pro
 }
 
 /** The terms that a rule sets, with the defaults filled in. */
-export function termsOf({ approvers, quorum = 1, ttl = DEFAULT_TTL, grantTtl = ttl }: Partial<ParsedRule>): Terms {
-  return Object.freeze({ approvers: approvers && Object.freeze(approvers), quorum, ttl, grantTtl });
+export function termsOf({
+  approvers,
+  quorum = 1,
+  requirePasskey,
+  ttl = DEFAULT_TTL,
+  grantTtl = ttl,
+}: Partial<ParsedRule>): Terms {
+  return Object.freeze({ approvers: approvers && Object.freeze(approvers), quorum, requirePasskey, ttl, grantTtl });
 }
 
 function targetsOf({ tools, resources, prompts }: ParsedRule): Record<Question["kind"], readonly string[]> {

@@ -44,6 +44,10 @@ export const rule = z.strictObject({
   action: action.describe("What happens to a call that matches."),
   approvers: names.optional().describe("The people or groups who may approve. Default: any approver of the tenant."),
   quorum: z.int().min(1).max(100).optional().describe("How many different people must approve. Default: 1."),
+  requirePasskey: z
+    .boolean()
+    .optional()
+    .describe("Whether a vote counts only if the person signed it with a passkey. Default: false."),
   ttl: life.optional().describe("How long a request waits for its approval. Default: 1h."),
   grantTtl: life.optional().describe("How long an approval can be used once granted. Default: ttl."),
   repeatable: z
@@ -68,7 +72,7 @@ export function needlessKeys(parsed: ParsedRule): Problem[] {
   if (parsed.action === "approve") {
     for (const key of ["resources", "prompts"] as const) refuse(key, "can only be allowed or denied, not approved");
   } else {
-    for (const key of ["approvers", "quorum", "ttl", "grantTtl"] as const) {
+    for (const key of ["approvers", "quorum", "requirePasskey", "ttl", "grantTtl"] as const) {
       refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
     }
   }

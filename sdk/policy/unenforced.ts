@@ -6,7 +6,6 @@ const UNENFORCED = new Set([
   "rules.*.budget",
   "rules.*.once",
   "rules.*.record",
-  "rules.*.requirePasskey",
   "rules.*.separateDuties",
 ]);
 

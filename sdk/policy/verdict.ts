@@ -21,6 +21,8 @@ export interface Terms {
   /** Names or groups. Undefined means any approver of the tenant. */
   readonly approvers: readonly string[] | undefined;
   readonly quorum: number;
+  /** Only a vote that the person signed with a passkey counts. */
+  readonly requirePasskey?: boolean | undefined;
   /** Life of the request, in milliseconds. */
   readonly ttl: number;
   /** Life of the approval once granted, in milliseconds. */

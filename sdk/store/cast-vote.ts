@@ -43,6 +43,8 @@ export const castVote = {
     voted as (
       insert into onceover.votes (approval_id, approver, note, certificate_hash)
       select id, approver, ${bytes("note")}, vote_hash from counted where vote_hash is not null
+      on conflict (approval_id, approver) do update
+        set note = excluded.note, certificate_hash = excluded.certificate_hash, created_at = excluded.created_at
     ),
     certified as (
       ${INSERT_CERTIFICATE}

@@ -83,6 +83,7 @@ const ROWS = {
     "admin",
     () => ({ id: "mail", form: { digest: `sha256:${"0".repeat(64)}` }, refusal: true }),
   ],
+  "GET /passkeys": ["approver"],
   "GET /sign-in": ["anyone"],
   "POST /sign-in": ["anyone", () => ({ form: { token: gateway.token("eli") } })],
   "POST /sign-out": ["approver", () => ({ refusal: true })],

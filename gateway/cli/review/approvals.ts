@@ -1,11 +1,12 @@
 import type { ApprovalView } from "../../../sdk/authority/views.ts";
-import { Conflict, OnceoverError } from "../../../sdk/errors.ts";
+import { Conflict, Forbidden, OnceoverError } from "../../../sdk/errors.ts";
 import type { ListOptions, NoteOptions } from "../options.ts";
 import { remoteApi, type RemoteOptions } from "../remote.ts";
 import { print, printJson, table } from "../terminal.ts";
 import { close, vote, type Closing, type Decided } from "./decide.ts";
 import { nameOf, relative, showCall, titleOf, type ShownCall } from "./describe.ts";
 import { Keyboard } from "./keyboard.ts";
+import { whereToApprove } from "./passkey.ts";
 import { findRecord, listRecords, shortId } from "./records.ts";
 
 export async function listApprovals(options: RemoteOptions & ListOptions & { status: string }): Promise<void> {
@@ -38,6 +39,7 @@ export async function approve(id: string, options: RemoteOptions & NoteOptions &
   if (approval.status !== "pending") {
     throw new Conflict(`approval_${approval.status}`, `${nameOf(approval)} is ${approval.status}, not pending`);
   }
+  if (approval.require_passkey) throw new Forbidden("passkey_required", await whereToApprove(api, approval));
   const shown = showCall(approval);
   if (process.stdin.isTTY && !options.yes) await confirm(approval, shown, options);
   else if (!options.json) print(shown.text);

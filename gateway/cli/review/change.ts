@@ -4,8 +4,9 @@ import { InvalidArguments, messageOf } from "../../../sdk/errors.ts";
 import { readTextFile } from "../../config/text-file.ts";
 import type { NoteOptions } from "../options.ts";
 import { remoteApi, type RemoteOptions } from "../remote.ts";
-import { print, printJson } from "../terminal.ts";
+import { print, printable, printJson } from "../terminal.ts";
 import { nameOf, showCall } from "./describe.ts";
+import { whereToApprove } from "./passkey.ts";
 import { findRecord } from "./records.ts";
 
 export async function change(id: string, file: string, options: RemoteOptions & NoteOptions): Promise<void> {
@@ -17,6 +18,7 @@ export async function change(id: string, file: string, options: RemoteOptions & 
   if (options.json) return printJson(approval);
   print(showCall(approval).text);
   print(`Denied ${nameOf(original)}. The agent is told to resume the call above, which is ${approval.status}.`);
+  if (approval.require_passkey) print(`Your vote is not in yet: ${printable(await whereToApprove(api, approval))}`);
 }
 
 function readArguments(file: string): RawJson {

@@ -8,6 +8,7 @@ import { colour, print, printable } from "../terminal.ts";
 import { close, vote } from "./decide.ts";
 import { nameOf, showCall } from "./describe.ts";
 import { Keyboard } from "./keyboard.ts";
+import { whereToApprove } from "./passkey.ts";
 import { listRecords } from "./records.ts";
 
 const POLL = 500;
@@ -65,11 +66,16 @@ async function* waitingCalls(api: ApiClient, stop?: AbortSignal, onIdle?: () => 
 async function review(api: ApiClient, keyboard: Keyboard, call: ApprovalView): Promise<string> {
   const shown = showCall(call);
   print(`\n${shown.text}`);
+  if (call.require_passkey) {
+    const where = await whereToApprove(api, call).catch(() => "this call can be approved only in the console");
+    print(colour("yellow", `Note: ${printable(where)}`));
+  }
+  const [offer, keys] = call.require_passkey ? ["", ["d", "s"]] : ["[a]pprove  ", ["a", "d", "s"]];
 
   const over = new AbortController();
   const elsewhere = decidedElsewhere(api, call, over.signal).finally(() => over.abort());
-  const prompt = () => print(`${nameOf(call)}: ${colour("bold", "[a]pprove  [d]eny  [s]kip  [q]uit")}`);
-  const key = await keyboard.choose(["a", "d", "s"], prompt, over.signal);
+  const prompt = () => print(`${nameOf(call)}: ${colour("bold", `${offer}[d]eny  [s]kip  [q]uit`)}`);
+  const key = await keyboard.choose(keys, prompt, over.signal);
   over.abort();
 
   const decided = await elsewhere;

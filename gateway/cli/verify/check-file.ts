@@ -10,7 +10,7 @@ import { verifyCertificate, type Verification } from "../../../sdk/evidence/veri
 import { nodePrimitives } from "../../../sdk/keys/node-primitives.ts";
 import { duration } from "../../../sdk/policy/duration.ts";
 import { openEvidence } from "./evidence-file.ts";
-import { readCallFile, readCheckpointFile, readKeysFile } from "./side-files.ts";
+import { readCallFile, readCheckpointFile, readKeysFile, readPasskeysFile } from "./side-files.ts";
 
 export interface CheckOptions {
   readonly keys: string;
@@ -18,13 +18,18 @@ export interface CheckOptions {
   readonly call?: string;
   readonly since?: string;
   readonly maxAge?: string;
+  readonly passkeys?: string;
+  readonly requirePasskey?: true | readonly string[];
 }
 
 export async function checkFile(file: string, options: CheckOptions): Promise<Verification | BundleVerification> {
+  if (options.requirePasskey && options.passkeys === undefined) wrongUsage("--require-passkey needs --passkeys");
   const expected = {
     keys: readKeysFile(options.keys),
     expectedTenant: options.tenant,
     expectedCall: options.call === undefined ? undefined : readCallFile(options.call),
+    passkeys: options.passkeys === undefined ? undefined : readPasskeysFile(options.passkeys),
+    requirePasskey: options.requirePasskey,
   };
   const since = options.since === undefined ? undefined : readCheckpointFile(options.since);
   const maxAgeMs = options.maxAge === undefined ? undefined : duration.safeParse(options.maxAge).data;

@@ -3,13 +3,15 @@ import type { Listing } from "../../../sdk/evidence/bundle/listing.ts";
 import type { ValidBundle } from "../../../sdk/evidence/bundle/verify-bundle.ts";
 import type { CheckOptions } from "./check-file.ts";
 import { section } from "./describe-certificate.ts";
+import { passkeyClaimsOfBundle } from "./describe-passkeys.ts";
 import { statementOf } from "./statement.ts";
 
 const SHOWN = 20;
 
 /** A headline, then the lines below it. None is escaped yet. */
 export function describeBundle(bundle: ValidBundle, options: CheckOptions): string[] {
-  const { size, setAside, continues, call } = bundle;
+  const { size, setAside, continues, call, passkeys } = bundle;
+  const claims = passkeyClaimsOfBundle(bundle, options);
   const but = setAside.count > 0 ? `, of which a revoked key signed ${setAside.count} that cannot be believed` : "";
   return [
     `the log of tenant ${JSON.stringify(bundle.tenantId)}, ${size} certificate${size === 1 ? "" : "s"}${but}`,
@@ -38,10 +40,17 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
       ({ line, keyId }) => `line ${line}: key ${keyId}`,
     ),
     ...listed("Allowed under an approval that only a revoked key vouches for", bundle.unproven, execution),
+    ...(passkeys
+      ? [
+          ...listed("Votes proved by a passkey", passkeys.proved, (each) => `${vote(each)}, with ${each.fingerprint}`),
+          ...listed("Votes that rest on the gateway's key alone", passkeys.unproved, vote),
+        ]
+      : []),
     ...section(setAside.count > 0 ? "Apart from those, this proves" : "This proves", [
       "Every certificate is signed by one of your keys, and none was removed, added, moved or edited.",
       "No approval was spent twice, and no execution has two outcomes.",
       "Each call allowed under an approval is the one that enough distinct people approved, in time.",
+      claims.proves,
       options.since !== undefined && `The log has only grown since the checkpoint in ${options.since}.`,
     ]),
     ...section("It does not prove", [
@@ -53,6 +62,7 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
           `${continues.previous.size} certificates; the backup held ${continues.restored?.size ?? 0}. ` +
           `The ${continues.carried} carried over from the backup are authentic, and not audited.`
         : false,
+      claims.limit,
       "That no call went around the gateway, or that a signing key was never stolen.",
     ]),
   ];
@@ -60,6 +70,10 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
 
 function execution({ executionId, line }: ExecutionLine): string {
   return `line ${line}: execution ${executionId}`;
+}
+
+function vote({ line, approver, approvalId }: { line: number; approver: string; approvalId: string }): string {
+  return `line ${line}: ${JSON.stringify(approver)} for approval ${approvalId}`;
 }
 
 function listed<Item>(title: string, { count, items }: Listing<Item>, describe: (item: Item) => string): string[] {

@@ -1,10 +1,13 @@
 import type { Content } from "../../../sdk/evidence/certificate.ts";
 import type { ValidCertificate } from "../../../sdk/evidence/verify-certificate.ts";
 import type { CheckOptions } from "./check-file.ts";
+import { passkeyClaimsOfCertificate } from "./describe-passkeys.ts";
 import { statementOf } from "./statement.ts";
 
 /** A headline, then the lines below it. None is escaped yet. */
-export function describeCertificate({ content, log }: ValidCertificate, options: CheckOptions): string[] {
+export function describeCertificate(verdict: ValidCertificate, options: CheckOptions): string[] {
+  const { content, log } = verdict;
+  const passkey = passkeyClaimsOfCertificate(verdict, options);
   const facts = {
     tenant: content.tenant_id,
     ...(content.kind !== "trust_change" && {
@@ -18,6 +21,7 @@ export function describeCertificate({ content, log }: ValidCertificate, options:
   const proves = [
     "The holder of that key signed this, and not a character has changed since.",
     options.call !== undefined && `It is about the call in ${options.call}.`,
+    passkey.proves,
     log && `It is entry ${log.index} of the ${log.size} in log ${log.origin}.`,
   ];
   return [
@@ -29,6 +33,7 @@ export function describeCertificate({ content, log }: ValidCertificate, options:
     ...section("This proves", proves),
     ...section("It does not prove", [
       ...limitsOf(content, options),
+      passkey.limit,
       options.tenant === undefined && "That the tenant is the one that you expect: add --tenant.",
       "That the key's holder told the truth, or that the key was never stolen.",
     ]),

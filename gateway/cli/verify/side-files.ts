@@ -6,6 +6,7 @@ import { ConfigError, messageOf } from "../../../sdk/errors.ts";
 import type { ExpectedCall } from "../../../sdk/evidence/call.ts";
 import type { KeySet } from "../../../sdk/evidence/certificate.ts";
 import { readUnverifiedCheckpoint } from "../../../sdk/evidence/checkpoint.ts";
+import { passkeySetSchema, type PasskeySet } from "../../../sdk/evidence/passkey/format.ts";
 import { readTextFile } from "../../config/text-file.ts";
 
 function readAs<Value>(path: string, what: string, read: (text: string) => Value): Value {
@@ -22,6 +23,10 @@ function readAs<Value>(path: string, what: string, read: (text: string) => Value
 export function readKeysFile(path: string): KeySet {
   const schema = z.object({ keys: z.array(z.unknown()) });
   return readAs(path, "a JWKS", (text) => schema.parse(readJson(text)) as KeySet);
+}
+
+export function readPasskeysFile(path: string): PasskeySet {
+  return readAs(path, "an export of passkeys", (text) => passkeySetSchema.parse(readJson(text)));
 }
 
 const callSchema = z.strictObject({

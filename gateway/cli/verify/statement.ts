@@ -82,6 +82,12 @@ function trustChange({ change }: ContentOf<"trust_change">): string {
       return `${change.approver ? q(change.approver.id) : "The gateway"} pinned ${q(change.server)} as ${change.digest}.`;
     case "promotion":
       return `${q(change.approver.id)} promoted the experimental tool ${q(change.tool)} of ${q(change.server)}.`;
+    case "passkey_enrolled": {
+      const warrant = change.vouched_by ? "an earlier passkey" : "an enrolment code";
+      return `${q(change.approver.id)} enrolled passkey ${q(change.label)}, with ${warrant}.`;
+    }
+    case "passkey_removed":
+      return `${q(change.approver.id)} removed a passkey of ${q(change.owner)}.`;
     case "key_rotation":
       return `Key ${change.key_id} took over the signing from key ${change.previous_key_id}.`;
     case "key_revocation":

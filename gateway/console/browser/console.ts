@@ -6,11 +6,13 @@ import { verifyCertificates } from "./certificates.ts";
 import { watchForms } from "./forms.ts";
 import { watchKeys } from "./keys.ts";
 import { keepLive, onRefresh } from "./live.ts";
+import { watchPasskeys } from "./passkeys.ts";
 import { showTimes } from "./times.ts";
 
 keepLive();
 watchKeys();
 watchForms();
+watchPasskeys();
 for (const draw of [showTimes, verifyCertificates]) {
   draw();
   onRefresh(draw);

@@ -10,20 +10,22 @@ import { Icon } from "../view/icon.tsx";
 import { Notice, Time } from "../view/parts.tsx";
 import { Name } from "../view/text.tsx";
 import { count } from "../view/words.ts";
+import type { Signing } from "./passkey.tsx";
 import type { Story } from "./story.ts";
 
 interface Props {
   readonly authority: Authority;
   readonly approver: Approver;
   readonly story: Story;
+  readonly signing: Signing | undefined;
 }
 
-export function Decision({ authority, approver, story: { approval, execution } }: Props) {
+export function Decision({ authority, approver, signing, story: { approval, execution } }: Props) {
   if (execution) return <Ran execution={execution} />;
   if (!approval) return null;
   switch (approval.status) {
     case "pending":
-      return <Pending authority={authority} approver={approver} approval={approval} />;
+      return <Pending authority={authority} approver={approver} approval={approval} signing={signing} />;
     case "approved":
       return (
         <Settled title="Approved">
@@ -45,11 +47,11 @@ export function Decision({ authority, approver, story: { approval, execution } }
   }
 }
 
-function Pending({ authority, approver, approval }: Omit<Props, "story"> & { approval: ApprovalRecord }) {
+function Pending({ authority, approver, approval, signing }: Omit<Props, "story"> & { approval: ApprovalRecord }) {
   const verdict = ruleAgain(authority, approval)?.verdict;
   const terms = verdict && "terms" in verdict ? verdict.terms : undefined;
   const quorum = terms?.quorum ?? approval.quorum;
-  const voters = approval.votes.map((vote) => vote.approver);
+  const voters = signing?.voters ?? approval.votes.map((vote) => vote.approver);
   const isVoter = terms !== undefined && mayVote(terms, approver);
   const isCounted = voters.includes(approver.name) && voters.length < quorum;
   const path = `calls/${approval.id}`;
@@ -70,13 +72,14 @@ function Pending({ authority, approver, approval }: Omit<Props, "story"> & { app
       {verdict && !terms && <Notice tone="bad">Rule {verdict.rule} no longer lets this call be approved.</Notice>}
       {terms && !isVoter && <Notice tone="plain">This call is approved by {terms.approvers?.join(", ")}.</Notice>}
       {isCounted && <Notice tone="good">Your vote is in.</Notice>}
+      {isVoter && !isCounted && signing?.notice}
       {(isVoter || approver.admin || !terms) && (
         <Form id="decide" action={`${path}/approve`} class="stack" fields={{ intent_digest: approval.digests.intent }}>
           <NoteField label="Note" hint="the agent gets it if you deny" />
           <div class="buttons">
-            {isVoter && !isCounted && (
-              <button id="approve" class="primary" data-focus-key="a">
-                <Icon name="check" /> Approve
+            {isVoter && !isCounted && (!signing || signing.ceremony) && (
+              <button id="approve" class="primary" data-focus-key="a" data-passkey={signing?.ceremony}>
+                <Icon name="check" /> {signing ? "Approve with passkey" : "Approve"}
               </button>
             )}
             <button id="deny" class="danger" formaction={`${path}/deny`} data-focus-key="d">

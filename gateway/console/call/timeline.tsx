@@ -100,7 +100,7 @@ function approvalStep(content: ContentOf<"mcp_approval">, hash: string, { approv
   switch (content.event) {
     case "vote": {
       const hex = approval?.votes.find((vote) => vote.certificate_hash === hash)?.note ?? "";
-      const says = `${content.approver.id} approved (signed in by ${content.approver.method})`;
+      const says = `${content.approver.id} approved${content.passkey ? " with a passkey" : ""} (signed in by ${content.approver.method})`;
       return { tone: "good", says, note: Buffer.from(hex, "hex").toString() };
     }
     case "grant":

@@ -3,6 +3,7 @@ import { readCertificate } from "../../../sdk/store/certificates.ts";
 import { Arguments, NoArguments } from "../call/arguments.tsx";
 import { Decision } from "../call/decision.tsx";
 import { comparison, twinWarning } from "../call/neighbours.tsx";
+import { signingOf } from "../call/passkey.tsx";
 import { readStory, type Story } from "../call/story.ts";
 import { Timeline } from "../call/timeline.tsx";
 import { page, type Page } from "../page.ts";
@@ -16,9 +17,12 @@ export const callPages: readonly Page[] = [
     method: "GET",
     path: "/calls/:id",
     who: "approver",
-    async handle({ relay: { authority }, approver, id, live }) {
+    async handle(visit) {
+      const { approver, id, live } = visit;
+      const { authority } = visit.relay;
       const story = await readStory(authority, approver, id);
       const { call, request } = story;
+      const signing = await signingOf(visit, story.approval);
       const view = (
         <>
           <div id="summary" class="heading" data-live>
@@ -49,7 +53,7 @@ export const callPages: readonly Page[] = [
             <div class="side stack">
               {!live && <Details story={story} />}
               <section id="decision" class="card stack" data-live>
-                <Decision authority={authority} approver={approver} story={story} />
+                <Decision authority={authority} approver={approver} story={story} signing={signing} />
               </section>
             </div>
             <Timeline story={story} tenant={approver.tenant} />

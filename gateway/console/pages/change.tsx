@@ -138,6 +138,7 @@ function review({ original, originalJson, call, permit }: Change, { note }: Edit
               The agent's own call is denied, and it is told to resume this one. This one falls under rule{" "}
               <strong>{permit.rule}</strong>
               {others > 0 && `, and needs ${count(others, "more vote")} after yours`}.
+              {permit.terms.requirePasskey && " Your vote counts once you sign it with a passkey, on the next page."}
             </p>
             <NoteField label="Note" hint="for the agent" value={note} />
             <button class="primary" name="step" value="approve" data-focus-key="a">

@@ -5,6 +5,7 @@ import { resolve } from "../../../sdk/authority/resolve.ts";
 import { approve } from "../../../sdk/authority/vote.ts";
 import { RESOLUTIONS } from "../../../sdk/evidence/certificate.ts";
 import type { Closing } from "../../../sdk/store/close-approval.ts";
+import { assertionField } from "../call/passkey.tsx";
 import { noteField, page, type Page } from "../page.ts";
 
 function closingPage(verb: string, closing: Closing): Page {
@@ -25,9 +26,10 @@ export const decisionPages: readonly Page[] = [
     method: "POST",
     path: "/calls/:id/approve",
     who: "approver",
-    form: z.object({ intent_digest: z.string(), note: noteField }),
+    form: z.object({ intent_digest: z.string(), note: noteField, passkey: assertionField }),
     async handle({ relay, approver, id, form }) {
-      await approve(relay.authority, approver, { approvalId: id, intentDigest: form.intent_digest, note: form.note });
+      const vote = { approvalId: id, intentDigest: form.intent_digest, note: form.note, passkey: form.passkey };
+      await approve(relay.authority, approver, vote);
       return { redirect: `calls/${id}` };
     },
   }),

@@ -3,6 +3,7 @@ import type { KeySet } from "../certificate.ts";
 import { checkCheckpointKey, openCheckpoint, type Checkpoint } from "../checkpoint.ts";
 import { toBase64 } from "../encoding.ts";
 import { checkTenant } from "../envelope.ts";
+import { TrustedPasskeys, type PasskeyOptions } from "../passkey/trusted-passkeys.ts";
 import type { Primitives } from "../primitives.ts";
 import { invalid, reject, type Invalid } from "../rejection.ts";
 import { TrustedKeys } from "../trusted-keys.ts";
@@ -10,8 +11,9 @@ import { Audit, type Findings } from "./audit.ts";
 import { CallTrace, type CallHistory } from "./call-trace.ts";
 import { readEntry, type CertificateEntry } from "./entry.ts";
 import { LogReplay } from "./log-replay.ts";
+import { PasskeyAudit, type PasskeyFindings } from "./passkey-audit.ts";
 
-export interface BundleOptions {
+export interface BundleOptions extends PasskeyOptions {
   readonly keys: KeySet;
   readonly expectedTenant?: string;
   /** The log must say something of this call, and `call` in the answer tells what. */
@@ -30,6 +32,8 @@ export interface ValidBundle extends Findings {
   /** The signed note. Keep it, to pass as `since` next time. */
   readonly checkpoint: string;
   readonly call: CallHistory | null;
+  /** Set if `passkeys` were given. */
+  readonly passkeys?: PasskeyFindings;
 }
 
 export type BundleVerification = ValidBundle | Invalid;
@@ -40,7 +44,10 @@ export async function verifyLines(
   primitives: Primitives,
 ): Promise<BundleVerification> {
   const keys = new TrustedKeys(options.keys, primitives);
-  const trace = options.expectedCall && new CallTrace(expectationOf(options.expectedCall, primitives.sha256));
+  const call = options.expectedCall && expectationOf(options.expectedCall, primitives.sha256);
+  const trace = call && new CallTrace(call);
+  const passkeys = TrustedPasskeys.from(options);
+  const votes = passkeys && new PasskeyAudit(passkeys, call, primitives.hash);
   let since: Checkpoint | undefined;
   try {
     // Its key may have been revoked since. That is no matter: this checkpoint can only make a bundle fail.
@@ -50,7 +57,7 @@ export async function verifyLines(
     return { ...verdict, detail: `in the earlier checkpoint: ${verdict.detail}` };
   }
 
-  const bundle = new BundleCheck(keys, since, trace, options.expectedTenant, primitives);
+  const bundle = new BundleCheck(keys, since, trace, votes, options.expectedTenant, primitives);
   try {
     for await (const lines of batches) await bundle.read(lines);
     return bundle.verdict();
@@ -64,6 +71,7 @@ class BundleCheck {
   line = 1;
   readonly #keys: TrustedKeys;
   readonly #trace: CallTrace | undefined;
+  readonly #votes: PasskeyAudit | undefined;
   readonly #primitives: Primitives;
   readonly #log: LogReplay;
   readonly #audit: Audit;
@@ -76,11 +84,13 @@ class BundleCheck {
     keys: TrustedKeys,
     since: Checkpoint | undefined,
     trace: CallTrace | undefined,
+    votes: PasskeyAudit | undefined,
     tenantId: string | undefined,
     primitives: Primitives,
   ) {
     this.#keys = keys;
     this.#trace = trace;
+    this.#votes = votes;
     this.#tenantId = tenantId;
     this.#primitives = primitives;
     this.#log = new LogReplay(keys, since, primitives.hash);
@@ -96,13 +106,13 @@ class BundleCheck {
       if (entry.value) {
         if (this.#end) reject("log_mismatch", "the line comes after the checkpoint, which must be the last");
         if ("checkpoint" in entry.value) await this.#close(entry.value.checkpoint);
-        else this.#append(entry.value);
+        else await this.#append(entry.value);
       }
       this.line++;
     }
   }
 
-  #append(entry: CertificateEntry): void {
+  async #append(entry: CertificateEntry): Promise<void> {
     const { content, contentHash, index } = entry;
     checkTenant(content.tenant_id, (this.#tenantId ??= content.tenant_id));
     if (!this.#log.append(entry)) return this.#audit.setAside(content, this.line);
@@ -110,6 +120,7 @@ class BundleCheck {
     if (this.#violation) return;
     try {
       this.#audit.add(content, contentHash, index, this.line);
+      this.#votes?.add(content, contentHash, await this.#votes.passkeys.prove(content), this.line);
     } catch (thrown) {
       this.#violation = invalid(thrown, this.line);
     }
@@ -141,6 +152,7 @@ class BundleCheck {
       checkpoint: this.#end.note,
       ...this.#audit.findings(),
       call: trace ? { executions: trace.executions, certificates: trace.certificates } : null,
+      ...(this.#votes && { passkeys: this.#votes.findings }),
     };
   }
 }
