@@ -8,10 +8,10 @@ import { loadSettings } from "../../dist/gateway/config/load.js";
 import { startRecorder } from "../fixtures/recorder.js";
 import { ask, decide, marked, naming, read, reconfigure, sent, sql } from "../gateway/scene.js";
 import { startReceiver } from "../notify/receiver.js";
-import { freshDataDir } from "../support/embedded.js";
+import { temporaryDir } from "../support/cleanup.js";
 import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
-import { describePostgres } from "../support/postgres.js";
+import { describePostgres, freshDatabase } from "../support/postgres.js";
 import { binPath, start } from "../support/process.js";
 import { describeNeeding } from "../support/skip.js";
 import { ALGORITHMS, challengeOf, newPasskey, voteChallenge } from "./authenticator.js";
@@ -236,15 +236,15 @@ describePostgres("a gateway with rules that require a passkey", () => {
     expect(text.match(/"passkey_enrolled"/g)).toHaveLength(passkeys.passkeys.length);
     expect(text.match(/"passkey_removed"/g)).toHaveLength(passkeys.passkeys.filter((key) => key.removed_at).length);
   });
-});
 
-test("the word of a program that embeds the SDK does not stand in for a passkey", async () => {
-  const rules = [{ action: "approve", requirePasskey: true }];
-  const gate = await Onceover.embedded({ dataDir: await freshDataDir(), rules });
-  try {
-    const call = { server: "mcp://mail", tool: "send", arguments: {}, context: { principalId: "coder" } };
-    expect(await gate.approveMcpCall(call)).toMatchObject({ approved: false, status: "pending" });
-  } finally {
-    await gate.close();
-  }
+  test("the word of a program that embeds the SDK does not stand in for a passkey", async () => {
+    const rules = [{ action: "approve", requirePasskey: true }];
+    const gate = await Onceover.embedded({ database: await freshDatabase(), keyDir: temporaryDir(), rules });
+    try {
+      const call = { server: "mcp://mail", tool: "send", arguments: {}, context: { principalId: "coder" } };
+      expect(await gate.approveMcpCall(call)).toMatchObject({ approved: false, status: "pending" });
+    } finally {
+      await gate.close();
+    }
+  });
 });
