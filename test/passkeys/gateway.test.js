@@ -239,9 +239,14 @@ describePostgres("a gateway with rules that require a passkey", () => {
 
   test("the word of a program that embeds the SDK does not stand in for a passkey", async () => {
     const rules = [{ action: "approve", requirePasskey: true }];
-    const gate = await Onceover.embedded({ database: await freshDatabase(), keyDir: temporaryDir(), rules });
+    const gate = await Onceover.embedded({
+      database: await freshDatabase(),
+      keyDir: temporaryDir(),
+      servers: { mail: {} },
+      rules,
+    });
     try {
-      const call = { server: "mcp://mail", tool: "send", arguments: {}, context: { principalId: "coder" } };
+      const call = { server: "mail", tool: "send", arguments: {}, context: { principalId: "coder" } };
       expect(await gate.approveMcpCall(call)).toMatchObject({ approved: false, status: "pending" });
     } finally {
       await gate.close();
