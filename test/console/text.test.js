@@ -13,7 +13,10 @@ import { RawJson } from "../../dist/sdk/binding/raw-json.js";
 const RUNS = { seed: 5, numRuns: 300 };
 const UNSEEN = /(?![ \t\n])[\p{C}\p{Z}]/u;
 const anyText = fc.string({
-  unit: fc.oneof(fc.string({ unit: "binary", minLength: 1, maxLength: 1 }), fc.constantFrom(...' \t\r\n<&"aо.\u202e')),
+  unit: fc.oneof(
+    fc.string({ unit: "binary", minLength: 1, maxLength: 1 }),
+    fc.constantFrom(...' \t\r\n<&"aо.\u202e'.split("")),
+  ),
 });
 const anyJson = fc.jsonValue({ stringUnit: "binary", maxDepth: 8 }).map((value) => JSON.stringify({ value }));
 const marked = (text, kind) => piecesOf(text).flatMap((piece) => (piece.kind === kind ? [piece.text] : []));
@@ -62,7 +65,7 @@ test("marking drops and adds nothing, and leaves no unseen character unmarked", 
 
 test("no unseen character of the arguments reaches the page", () => {
   fc.assert(
-    fc.property(anyJson, (json) => void expect(shown(json)).not.toMatch(UNSEEN)),
+    fc.property(anyJson, (json) => !UNSEEN.test(shown(json))),
     RUNS,
   );
 });
