@@ -100,7 +100,10 @@ test("an approval holds for its root alone", async () => {
   const held = { type: "sql", root: (await sqlite.create()).root };
   gateway.rewrite({ ...config, mcpServers: { ...config.mcpServers, held } });
   await eventually(() => gateway.log.includes("the config was reloaded"));
-  expect((await second()).decision).toMatchObject({ status: "BLOCKED", reason_codes: ["server_digest_mismatch"] });
+  expect((await second()).decision).toMatchObject({
+    status: "BLOCKED",
+    reason_codes: ["server_digest_mismatch", "approval_revoked"],
+  });
   expect((await gateway.call("other__query", { sql: "SELECT 2" })).decision.status).toBe("EXECUTED");
 });
 
