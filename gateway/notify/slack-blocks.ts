@@ -60,7 +60,13 @@ export function approvalMessage(approval: ApprovalView, url: string, linkOnly: s
   const body = call === undefined ? (status === "pending" && linkOnly ? [section(linkOnly)] : []) : [shown];
   return {
     text: HEADLINES[status],
-    blocks: [header(HEADLINES[status]), fields(facts), ...body, { type: "actions", elements: buttons }],
+    blocks: [
+      header(HEADLINES[status]),
+      fields(facts),
+      ...approval.concerns.map((concern) => section(printable(concern))),
+      ...body,
+      { type: "actions", elements: buttons },
+    ],
   };
 }
 

@@ -80,7 +80,7 @@ function account({ decision, repeatable }: Unanswered, resumable: boolean): [str
 
 function adviceOn({ reason_codes: codes }: DecisionMeta): string {
   const has = (pattern: RegExp): boolean => codes.some((code) => pattern.test(code));
-  if (has(/denied|revoked|stopped|outcome_unresolved|policy_error|approval_invalid/)) {
+  if (has(/denied|revoked|stopped|budget_exceeded|outcome_unresolved|policy_error|approval_invalid/)) {
     return "Do not retry or work around this. Tell the user.";
   }
   if (has(/review_required|export_blocked|grant_missing/))

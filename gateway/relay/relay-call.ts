@@ -2,6 +2,7 @@
 import type { Call } from "../../sdk/authority/call.ts";
 import type { Decision, Reason } from "../../sdk/authority/decision.ts";
 import { govern, type Governing } from "../../sdk/authority/govern.ts";
+import { isRationed } from "../../sdk/authority/rations.ts";
 import { rule } from "../../sdk/authority/ruling.ts";
 import { bind, refuseUnbound, type Bound, type Wanted } from "./bind.ts";
 import { dispatch } from "./dispatch.ts";
@@ -67,7 +68,8 @@ async function bindWithRoots(relay: Relay, peer: Peer, request: CallRequest): Pr
 }
 
 function isAllowed({ authority }: Relay, call: Call): boolean {
-  return rule(authority, call.columns, call.args, call.tool.annotations).verdict.action === "allow";
+  const { verdict } = rule(authority, call.columns, call.args, call.tool.annotations);
+  return verdict.action === "allow" && !isRationed(verdict);
 }
 
 async function decide(

@@ -2,6 +2,7 @@ import { v7 as newId } from "uuid";
 import type { ContentOf } from "../evidence/certificate.ts";
 import type { Signed } from "../keys/keyring.ts";
 import { changedNothing } from "../store/database.ts";
+import { wentOverBudget, type Reservation } from "../store/read-rations.ts";
 import type { CallColumns, Execution } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
@@ -18,6 +19,7 @@ export interface Start {
   readonly runBy: "gateway" | "caller";
   readonly idempotencyKey: string | null;
   readonly grant?: Grant | undefined;
+  readonly reservation?: Reservation | undefined;
 }
 
 /**
@@ -47,6 +49,7 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
   try {
     started = await authority.store.starts.commit({
       ...execution,
+      ...start.reservation,
       gateway_id: runBy === "gateway" ? authority.gatewayId : null,
       session_id:
         call.caller.sessionId === null ? null : authority.keyring.vault.seal(sessionLabel(id), call.caller.sessionId),
@@ -57,6 +60,7 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
       body: signed.body,
     });
   } catch (error) {
+    if (wentOverBudget(error)) return undefined;
     // If the commit did land, its record must say that nothing was sent.
     if (!changedNothing(error)) {
       void recordOutcome(authority, execution, { outcome: "NOT_DISPATCHED" }, { mayAppearUntil: notAfter });

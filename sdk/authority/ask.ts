@@ -1,7 +1,6 @@
 import { v7 as newId } from "uuid";
 import { StoreUnavailable } from "../errors.ts";
 import { expireApprovals } from "../store/close-approval.ts";
-import { readStanding } from "../store/read-standing.ts";
 import type { Authority } from "./authority.ts";
 import { block } from "./block.ts";
 import type { Call } from "./call.ts";
@@ -11,9 +10,10 @@ import type { Stopped } from "./decision.ts";
 import { openGrant, satisfies } from "./grant.ts";
 import type { Permit } from "./next-step.ts";
 import { overLimit } from "./rate-limits.ts";
+import { readPosition, showedLatest } from "./rations.ts";
 import * as why from "./reasons.ts";
 import { rule } from "./ruling.ts";
-import { sealRequest } from "./stored-request.ts";
+import { sealRequest, type Concerns } from "./stored-request.ts";
 
 export interface Asked {
   readonly kind: "asked";
@@ -36,7 +36,8 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
     if (verdict.action === "deny" || verdict.action === "error" || objections.length > 0) {
       return block(authority, call, [...objections, ...why.policyReasons(verdict)], { policy });
     }
-    const { approval, denial, stop, pending } = await readStanding(database, call.columns, undefined, null);
+    const position = await readPosition(authority, call.columns, verdict, undefined, null);
+    const { approval, denial, stop, pending } = position.standing;
     if (stop) return block(authority, call, [why.stopped(stop)], { policy });
     const unfit = call.vet?.();
     if (unfit) return block(authority, call, [unfit], { policy });
@@ -49,13 +50,13 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
       await expireApprovals(database, call.columns.call_key);
     } else if (approval) {
       const grant = openGrant(authority, approval, call);
-      if (!grant || (await satisfies(authority, grant, verdict.terms)))
+      if (!grant || (showedLatest(authority, position) && (await satisfies(authority, grant, verdict.terms))))
         return { kind: "asked", approvalId: approval.id, created: false };
       await withdraw(authority, approval, verdict.rule);
     } else if (pending >= authority.rulebook.pendingApprovals) {
       return block(authority, call, [why.tooManyPending(authority.rulebook.pendingApprovals)], { policy });
     } else {
-      const approvalId = await openRequestFor(authority, call, verdict);
+      const approvalId = await openRequestFor(authority, call, verdict, position.concerns);
       if (approvalId !== undefined) return { kind: "asked", approvalId, created: true };
     }
   }
@@ -63,13 +64,18 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
 }
 
 /** The new request's id. Undefined when an identical one got in first, or the agent has too many. */
-export async function openRequestFor(authority: Authority, call: Call, permit: Permit): Promise<string | undefined> {
+export async function openRequestFor(
+  authority: Authority,
+  call: Call,
+  permit: Permit,
+  concerns?: Concerns,
+): Promise<string | undefined> {
   const id = newId();
   const { columns } = call;
   const opened = await authority.store.openings.commit({
     ...columns,
     id,
-    request: sealRequest(authority, id, call),
+    request: sealRequest(authority, id, call, concerns),
     rule: permit.rule,
     quorum: permit.terms.quorum,
     ttl_ms: permit.terms.ttl,

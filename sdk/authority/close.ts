@@ -5,6 +5,7 @@ import { closeApproval, type Closing } from "../store/close-approval.ts";
 import type { ApprovalRow } from "../store/rows.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy } from "./certify.ts";
+import { onceKeyOf } from "./rations.ts";
 import { aboutApproval, findApproval, noteBytes, ruleAgain, wrongStatus } from "./review.ts";
 
 /** Open to an admin, and to anyone whom the rule in force lets approve. */
@@ -31,7 +32,9 @@ export async function close(
     ...(replacedBy !== undefined && { replaced_by: replacedBy }),
     approver: { id: approver.name, method: approver.method },
   });
-  const row = { ...signed, id, closing, by: approver.name, note: noteBytes(note), replacedBy };
+  // The call that replaces this one may well have the same key.
+  const onceKey = replacedBy === undefined ? onceKeyOf(authority, approval, ruling?.verdict) : null;
+  const row = { ...signed, id, closing, by: approver.name, note: noteBytes(note), replacedBy, onceKey };
   if (!(await closeApproval(authority.store.database, row))) {
     throw refusal(closing, await findApproval(authority, scope, id));
   }

@@ -3,7 +3,7 @@ import { messageOf, StoreUnavailable } from "../errors.ts";
 import { expireApprovals } from "../store/close-approval.ts";
 import { markDelivered } from "../store/delivery.ts";
 import { joinKey } from "../store/joined-keys.ts";
-import { readStanding, type Standing } from "../store/read-standing.ts";
+import type { Standing } from "../store/read-standing.ts";
 import { allow } from "./allow.ts";
 import { openRequestFor } from "./ask.ts";
 import type { Authority } from "./authority.ts";
@@ -15,6 +15,7 @@ import type { Decision, Reason, Stopped } from "./decision.ts";
 import { openGrant, satisfies, type Grant } from "./grant.ts";
 import { nextStep, type Claim, type Permit, type Step } from "./next-step.ts";
 import { overLimit } from "./rate-limits.ts";
+import { isRationed, readPosition, showedLatest, type Position } from "./rations.ts";
 import * as why from "./reasons.ts";
 import { rule, type Ruling } from "./ruling.ts";
 
@@ -59,7 +60,7 @@ class Passage {
   readonly #holdEnds: number;
   #call: Call;
   #named: Governing["approval"];
-  #approval: Standing["approval"];
+  #position: Position | undefined;
   #policy: Ruling["policy"] | undefined;
   #rebound = false;
   #losses = 0;
@@ -85,7 +86,7 @@ class Passage {
   async tryAtOnce(): Promise<Decision | undefined> {
     if (this.#named || this.#options.stale || this.#call.objections?.length) return undefined;
     const verdict = this.#verdict();
-    return verdict.action === "allow" ? this.#allow(verdict) : undefined;
+    return verdict.action === "allow" && !isRationed(verdict) ? this.#allow(verdict) : undefined;
   }
 
   async decide(): Promise<Decision> {
@@ -97,7 +98,7 @@ class Passage {
   }
 
   block(reasons: readonly Reason[], circumstances: Circumstances = {}): Promise<Stopped> {
-    const known = { policy: this.#policy, approval: this.#approval };
+    const known = { policy: this.#policy, approval: this.#position?.standing.approval };
     return block(this.#authority, this.#call, reasons, { ...known, ...circumstances });
   }
 
@@ -106,13 +107,14 @@ class Passage {
     const { store, rulebook } = this.#authority;
     const call = this.#call.columns;
     await certifyPolicy(this.#authority, call.tenant_id);
-    const standing = await readStanding(store.database, call, this.#named?.id, this.#key);
-    this.#approval = standing.approval;
+    const position = await readPosition(this.#authority, call, this.#verdict(), this.#named?.id, this.#key);
+    // The verdict is older than the read, and a reload in between must not be missed.
+    if (rulebook !== this.#authority.rulebook) return undefined;
+    const { standing } = (this.#position = position);
     const step = nextStep({
+      ...position,
       call,
       objections: this.#call.objections,
-      verdict: this.#verdict(),
-      standing,
       claim: this.#named?.claim ?? "none",
       runBy: this.#options.runBy,
       maxPending: rulebook.pendingApprovals,
@@ -132,14 +134,14 @@ class Passage {
       case "ask": {
         const unfit = this.#call.vet?.();
         if (unfit) return this.block([unfit]);
-        const id = await openRequestFor(this.#authority, this.#call, step.permit);
+        const id = await openRequestFor(this.#authority, this.#call, step.permit, position.concerns);
         if (id !== undefined) this.#named = { id, claim: "awaited" };
         return undefined;
       }
       case "wait":
         return this.#wait(step.approval);
       case "spend":
-        return this.#spend(step.approval, step.permit);
+        return this.#spend(step.approval, step.permit, showedLatest(this.#authority, position));
       case "start":
         return this.#start(step.permit);
     }
@@ -172,7 +174,11 @@ class Passage {
     return undefined;
   }
 
-  async #spend(approval: NonNullable<Standing["approval"]>, permit: Permit): Promise<Decision | undefined> {
+  async #spend(
+    approval: NonNullable<Standing["approval"]>,
+    permit: Permit,
+    fresh: boolean,
+  ): Promise<Decision | undefined> {
     if (this.#options.signal?.aborted) return this.#leaveWaiting();
     this.#follow(approval.id);
     const refreshed = await this.#refresh();
@@ -184,10 +190,10 @@ class Passage {
       return this.block([why.GRANT_INVALID]);
     }
     const { rulebook } = this.#authority;
-    const isEnough = await satisfies(this.#authority, grant, permit.terms);
+    const isEnough = fresh && (await satisfies(this.#authority, grant, permit.terms));
     if (rulebook !== this.#authority.rulebook || this.#options.signal?.aborted) return undefined;
     if (isEnough) return this.#allow(permit, grant);
-    if (this.#named?.claim === "named") return this.block([why.VOTES_SHORT]);
+    if (this.#named?.claim === "named") return this.block([fresh ? why.VOTES_SHORT : why.NOT_FRESH]);
     // It can never be spent as it is, and while it stays open nobody can be asked again.
     await withdraw(this.#authority, approval, permit.rule);
     this.#named = undefined;
@@ -219,7 +225,8 @@ class Passage {
   }
 
   #leaveWaiting(): Promise<Stopped> {
-    return this.block([why.AWAITING], { pending: true, unrecorded: this.#options.waitCertified });
+    const message = [...(this.#position?.concerns?.concerns ?? []), why.AWAITING.message].join(" ");
+    return this.block([{ ...why.AWAITING, message }], { pending: true, unrecorded: this.#options.waitCertified });
   }
 
   #verdict(): Ruling["verdict"] {
@@ -231,6 +238,14 @@ class Passage {
   #allow({ rule: name, repeatable }: Permit, grant?: Grant): Promise<Decision | undefined> {
     const policy = { digest: this.#authority.rulebook.policy.digest, rule: name };
     const { runBy } = this.#options;
-    return allow(this.#authority, this.#call, { policy, repeatable, runBy, idempotencyKey: this.#key, grant });
+    const { reservation } = this.#position ?? {};
+    return allow(this.#authority, this.#call, {
+      policy,
+      repeatable,
+      runBy,
+      idempotencyKey: this.#key,
+      grant,
+      reservation,
+    });
   }
 }

@@ -24,6 +24,8 @@ export interface Situation {
   readonly objections?: readonly Reason[] | undefined;
   readonly verdict: Verdict;
   readonly standing: Standing;
+  /** What its business key or its budget puts in its way. */
+  readonly obstacles: readonly Reason[];
   readonly claim: Claim;
   readonly runBy: "gateway" | "caller";
   readonly maxPending: number;
@@ -95,7 +97,7 @@ function canReplay(execution: Earlier): boolean {
 }
 
 /** What earlier calls and people's decisions have put in this call's way. */
-function obstaclesOf({ call, standing, claim }: Situation): Reason[] {
+function obstaclesOf({ call, standing, obstacles, claim }: Situation): Reason[] {
   const { approval, denial, fence, keyed, holder } = standing;
   const reasons =
     claim !== "none" && approval ? why.statusReasons(approval.status, approval.note?.toString() ?? null) : [];
@@ -106,7 +108,7 @@ function obstaclesOf({ call, standing, claim }: Situation): Reason[] {
   if (holder?.outcome === "DISPATCHED") reasons.push(why.IN_PROGRESS);
   if (holder?.undelivered) reasons.push(why.ALREADY_EXECUTED);
   if (keyed?.call_key === call.call_key) reasons.push(keyReason(keyed));
-  return reasons;
+  return [...reasons, ...obstacles];
 }
 
 function keyReason(keyed: Earlier): Reason {

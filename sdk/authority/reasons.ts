@@ -27,6 +27,11 @@ export const VOTES_SHORT: Reason = {
   message: "The rules have changed, and this approval's votes no longer satisfy them.",
 };
 
+export const NOT_FRESH: Reason = {
+  code: "approval_required",
+  message: "A call with the same key was sent after this approval was asked for, so it needs a new one.",
+};
+
 export function tooManyPending(limit: number): Reason {
   const message = `This agent already has ${limit} calls waiting for approval (limits.pendingApprovals).`;
   return { code: "rate_limited", message };

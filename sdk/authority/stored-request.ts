@@ -7,7 +7,13 @@ import type { ApprovalRow } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
 
-export interface StoredRequest {
+/** Why a call that has a business key or a budget is put to a person. */
+export interface Concerns {
+  readonly earlier_execution_id: string | null;
+  readonly concerns: readonly string[];
+}
+
+export interface StoredRequest extends Partial<Concerns> {
   readonly arguments_json: string;
   readonly session_id: string | null;
   readonly attributes_json: string;
@@ -32,8 +38,9 @@ function label({
   return `request ${JSON.stringify(parts)}`;
 }
 
-export function sealRequest(authority: Authority, id: string, call: Call): Buffer {
+export function sealRequest(authority: Authority, id: string, call: Call, concerns?: Concerns): Buffer {
   const request: StoredRequest = {
+    ...concerns,
     arguments_json: call.argumentsJson,
     session_id: call.caller.sessionId,
     attributes_json: call.caller.attributesJson,

@@ -28,6 +28,8 @@ export const approvalView = z.object({
   session_id: z.string().nullable(),
   attributes_json: z.string().nullable().describe("What else the context binds, such as the client's roots."),
   rule: z.string(),
+  earlier_execution_id: z.uuid().nullable().describe("An earlier call with the same business key."),
+  concerns: z.array(z.string()).describe("What to tell the approver: that call, or a budget that is spent."),
   quorum: z.int(),
   require_passkey: z.boolean().describe("It is pending, and its rule takes only votes signed by a passkey."),
   votes: z.array(z.object({ approver: z.string(), note: z.string().nullable(), at: instant, certificate: z.string() })),
@@ -75,6 +77,8 @@ export function viewApproval(authority: Authority, approval: ApprovalRecord): Ap
     session_id: request?.session_id ?? null,
     attributes_json: request?.attributes_json ?? null,
     rule: approval.rule,
+    earlier_execution_id: request?.earlier_execution_id ?? null,
+    concerns: [...(request?.concerns ?? [])],
     quorum: approval.quorum,
     require_passkey: needsPasskey(authority, approval),
     votes: signedVotes(authority, approval).map((vote) => ({

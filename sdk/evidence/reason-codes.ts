@@ -27,6 +27,7 @@ export type ReasonCode =
   | "already_executed"
   | "idempotency_key_reused"
   | "stopped"
+  | "budget_exceeded"
   | "rate_limited"
   | "store_unavailable"
   | "upstream_unavailable";

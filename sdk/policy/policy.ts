@@ -11,7 +11,8 @@ import {
 } from "./condition.ts";
 import { globOf, matchesGlob, splitTarget } from "./glob.ts";
 import { InvalidSettings, parseAt, type Problem } from "./problems.ts";
-import { action, needlessKeys, rule as ruleSchema, type ParsedRule } from "./rules.ts";
+import { rationsOf, type Rations } from "./rations.ts";
+import { action, mayNeedPerson, needlessKeys, rule as ruleSchema, type ParsedRule } from "./rules.ts";
 import { allowsUri, deniesUri, readingsOf, type Readings } from "./uri.ts";
 import type { Question, Terms, Verdict } from "./verdict.ts";
 
@@ -94,8 +95,9 @@ export function compilePolicy(
         missed?.set(rule, `it is for the tenants ${rule.tenants.join(", ")}`);
       } else {
         try {
-          if (rule.condition?.((variables ??= variablesOf({ ...question, name }))) ?? true)
-            return verdictOf(rule, question);
+          if (rule.condition || rule.once || rule.budget) variables ??= variablesOf({ ...question, name });
+          if (rule.condition?.(variables ?? {}) ?? true)
+            return verdictOf(rule, question, rationsOf(rule, variables ?? {}));
         } catch (error) {
           const message = error instanceof ConditionError ? error.message : "the condition could not be evaluated";
           return { action: "error", rule: rule.name, message };
@@ -123,7 +125,7 @@ export function compilePolicy(
     for (const rule of shortlistFor(question).rules) {
       if (rule.agents?.includes(question.agent) === false || rule.tenants?.includes(question.tenant) === false)
         continue;
-      if (rule.action === "approve") return true;
+      if (mayNeedPerson(rule)) return true;
       if (!rule.condition) return false;
     }
     return fallback === "approve";
@@ -205,8 +207,10 @@ function coverageOf(rule: ParsedRule): CompiledRule["covers"] {
 function verdictOf(
   rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit">,
   question: Question,
+  rations: Rations = {},
 ): Verdict {
   if (rule.action === "deny") return { action: "deny", rule: rule.name };
-  const repeatable = rule.repeatable ?? (rule.action === "allow" && question.annotations.readOnlyHint === true);
-  return { action: rule.action, rule: rule.name, repeatable, terms: rule.terms, rateLimit: rule.rateLimit };
+  const repeatable =
+    rule.repeatable ?? (rule.action === "allow" && !rations.once && question.annotations.readOnlyHint === true);
+  return { action: rule.action, rule: rule.name, repeatable, terms: rule.terms, rateLimit: rule.rateLimit, ...rations };
 }

@@ -3,7 +3,7 @@ import { globOf, matchesGlob, splitTarget } from "./glob.ts";
 import { termsOf } from "./policy.ts";
 import { suggestion, type Path, type Problem } from "./problems.ts";
 import { mayVote, type Person } from "./quorum.ts";
-import { rule as ruleSchema, type ParsedRule } from "./rules.ts";
+import { mayNeedPerson, rule as ruleSchema, type ParsedRule } from "./rules.ts";
 
 /** What a rule may name. The last two are undefined while an entry that they come from is unreadable. */
 export interface Known {
@@ -65,7 +65,7 @@ function unknownServers(rule: ParsedRule, path: Path, servers: readonly string[]
 /** Votes count within a tenant, so the rule needs one tenant of its agents in which enough people may vote. */
 function unreachableQuorum(rule: ParsedRule, path: Path, known: Known): Problem[] {
   const { approvers, tenants } = known;
-  if (rule.action !== "approve" || !approvers || !tenants || (!rule.approvers && !rule.quorum)) return [];
+  if (!mayNeedPerson(rule) || !approvers || !tenants || (!rule.approvers && !rule.quorum)) return [];
   const terms = termsOf(rule);
   const agents = rule.agents ?? known.agents;
   const inPlay = (rule.tenants ?? tenants).filter((tenant) => agents.some((name) => known.tenantOf(name) === tenant));

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { durationBetween } from "./duration.ts";
 import type { Problem } from "./problems.ts";
 import { rate } from "./rate.ts";
+import { budget, once } from "./rations.ts";
 
 export const action = z.enum(["allow", "approve", "deny"]);
 
@@ -54,6 +55,8 @@ export const rule = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether running a call twice is harmless. Default: under allow, the tool's readOnlyHint."),
+  once: once.optional().describe("At most one call with each business key, unless a person approves another."),
+  budget: budget.optional().describe("A limit on what these calls add up to, over a sliding window."),
   rateLimit: rate
     .optional()
     .describe("How many calls may meet this rule, from all of a tenant's agents. Default: any number."),
@@ -69,16 +72,25 @@ export function needlessKeys(parsed: ParsedRule): Problem[] {
   const refuse = (key: keyof ParsedRule, message: string) => {
     if (parsed[key] !== undefined) problems.push({ path: [key], message });
   };
-  if (parsed.action === "approve") {
+  if (mayNeedPerson(parsed)) {
     for (const key of ["resources", "prompts"] as const) refuse(key, "can only be allowed or denied, not approved");
   } else {
     for (const key of ["approvers", "quorum", "requirePasskey", "ttl", "grantTtl"] as const) {
       refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
     }
   }
-  for (const key of ["repeatable", "rateLimit"] as const) {
+  for (const key of ["repeatable", "rateLimit", "once", "budget"] as const) {
     if (parsed.action === "deny") refuse(key, "has no meaning with action: deny");
     else if (!parsed.tools && (parsed.resources || parsed.prompts)) refuse(key, "applies only to tools");
   }
+  if (parsed.once && parsed.repeatable) refuse("repeatable", "cannot be true of a call that may run only once");
+  if (parsed.budget && parsed.name === undefined) {
+    problems.push({ path: ["name"], message: "is needed, since a budget is kept under its rule's name" });
+  }
   return problems;
+}
+
+/** An `allow` rule leaves a call to a person when its key is used, or if it says so, when its budget is spent. */
+export function mayNeedPerson({ action: decided, once: keyed, budget: limit }: ParsedRule): boolean {
+  return decided === "approve" || (decided === "allow" && (keyed !== undefined || limit?.over === "approve"));
 }

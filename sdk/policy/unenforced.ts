@@ -3,8 +3,6 @@
  * that does nothing. `*` is any name or index, and `=value` reserves one value of a key.
  */
 const UNENFORCED = new Set([
-  "rules.*.budget",
-  "rules.*.once",
   "rules.*.record",
   "rules.*.separateDuties",
 ]);

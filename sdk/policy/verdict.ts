@@ -1,5 +1,6 @@
 import type { JsonObject } from "../binding/json.ts";
 import type { Rate } from "./rate.ts";
+import type { Rations } from "./rations.ts";
 
 /** What a rule is asked about. */
 export interface Question {
@@ -31,13 +32,13 @@ export interface Terms {
 
 /** `rule` is the name of the rule that decided, or `default`. */
 export type Verdict =
-  | {
+  | ({
       readonly action: "allow" | "approve";
       readonly rule: string;
       readonly repeatable: boolean;
       readonly terms: Terms;
       readonly rateLimit?: Rate | undefined;
-    }
+    } & Rations)
   | { readonly action: "deny"; readonly rule: string }
   /** The rule's `when` could not be evaluated. `message` says why, and quotes no argument's value. */
   | { readonly action: "error"; readonly rule: string; readonly message: string };

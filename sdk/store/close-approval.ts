@@ -11,7 +11,7 @@ function transition(name: string, change: string, guard: string): Statement {
     text: `
       with closed as (
         update onceover.approvals set ${change}, version = version + 1
-        from (select $4::text as person, $5::bytea as remark, $6::uuid as replacement) as given
+        from (select $4::text as person, $5::bytea as remark, $6::uuid as replacement, $7::text as business_key) as given
         where id = $1 and ${guard}
         returning id, tenant_id, principal_id
       ),
@@ -26,7 +26,7 @@ const statements: Record<Closing, Statement> = {
   denial: transition(
     "deny_approval",
     `status = 'denied', closed_by = person, note = remark, denied_until = expires_at, replaced_by = replacement,
-      decided_at = clock_timestamp()`,
+      once_key = business_key, decided_at = clock_timestamp()`,
     "status = 'pending' and expires_at > clock_timestamp()",
   ),
   revocation: transition(
@@ -43,10 +43,12 @@ export interface ApprovalClosing extends CertificateColumns {
   readonly by: string | null;
   readonly note: Uint8Array | null;
   readonly replacedBy?: string | undefined;
+  /** A denial holds for every call of the agent's with this business key. */
+  readonly onceKey?: string | null;
 }
 
 export async function closeApproval(database: Database, row: ApprovalClosing): Promise<boolean> {
-  const values = [row.id, row.content_hash, row.body, row.by, row.note, row.replacedBy];
+  const values = [row.id, row.content_hash, row.body, row.by, row.note, row.replacedBy, row.onceKey];
   return (await database.query(statements[row.closing], values)).length > 0;
 }
 

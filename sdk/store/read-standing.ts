@@ -31,12 +31,22 @@ export interface Standing {
   readonly pending: number;
 }
 
-function earlier(condition: string): string {
+export function earlier(condition: string): string {
   return `(select to_json(e) from (
     select id, call_key, outcome, repeatable, run_by, resolution,
       result is not null and coalesce(late_outcome, outcome) in ('SUCCEEDED', 'FAILED') as has_answer,
       coalesce(undelivered_until > clock_timestamp(), false) as undelivered
     from onceover.executions where ${condition} limit 1) e)`;
+}
+
+export function denialWhere(condition: string): string {
+  return `(select json_build_object('id', id, 'note', encode(note, 'hex'), 'replaced_by', replaced_by)
+    from onceover.approvals where ${condition} and denied_until > clock_timestamp() limit 1)`;
+}
+
+/** Its note comes from the database in hex. */
+export function readDenial(denial: Standing["denial"]): Standing["denial"] {
+  return denial && { ...denial, note: denial.note && Buffer.from(denial.note, "hex").toString() };
 }
 
 function standing(name: string, approval: string): { name: string; text: string } {
@@ -51,9 +61,7 @@ function standing(name: string, approval: string): { name: string; text: string 
         coalesce(${earlier("idempotency_key = $5")}, ${earlier(`id = ${joinedBy("$5")}`)}) as keyed,
         ${earlier("slot = $3")} as holder,
         ${earlier("intent_key = $4 and fenced_until > clock_timestamp() order by fenced_until desc")} as fence,
-        (select json_build_object('id', id, 'note', encode(note, 'hex'), 'replaced_by', replaced_by)
-          from onceover.approvals
-          where intent_key = $4 and principal_id = $2 and denied_until > clock_timestamp() limit 1) as denial,
+        ${denialWhere("intent_key = $4 and principal_id = $2")} as denial,
         ${stopOver("$1", "$2", "$6")} as stop,
         case when a.id is null then ${pendingCount("$1", "$2")} else 0 end as pending
       from (select) as always
@@ -78,9 +86,6 @@ export async function readStanding(
     ? database.query<Row>(ofOpenApproval, values)
     : database.query<Row>(ofNamedApproval, [...values, isId(approvalId) ? approvalId : null]))) as [Row];
   const { consumer, keyed, holder, fence, stop, pending } = row;
-  const denial = row.denial && {
-    ...row.denial,
-    note: row.denial.note && Buffer.from(row.denial.note, "hex").toString(),
-  };
+  const denial = readDenial(row.denial);
   return { approval: row.id === null ? undefined : row, consumer, keyed, holder, fence, denial, stop, pending };
 }

@@ -1,9 +1,10 @@
 import { bytes } from "./group-commit.ts";
 import { joinedBy } from "./joined-keys.ts";
+import { RESERVATION_COLUMNS, RESERVATION_TYPES, type Reservation } from "./read-rations.ts";
 import { CALL_COLUMNS, CALL_TYPES, INSERT_CERTIFICATE, type CertificateColumns, type Execution } from "./rows.ts";
 import { stopOver } from "./stops.ts";
 
-export interface ExecutionStart extends Execution, CertificateColumns {
+export interface ExecutionStart extends Execution, CertificateColumns, Partial<Reservation> {
   readonly gateway_id: string | null;
   readonly session_id: Uint8Array | null;
   /** From the signed grant, so that editing the approval's row cannot lengthen its life. */
@@ -14,8 +15,9 @@ export interface ExecutionStart extends Execution, CertificateColumns {
 
 /**
  * The commit that single use rests on: it consumes the approval, records the execution and stores its ALLOW, or
- * does none of them. The row lock orders it against a revocation. The unique indexes on approval, slot and
- * idempotency key decide every race, within this statement as between replicas.
+ * does none of them. The row lock orders it against a revocation. The unique indexes on approval, slot,
+ * idempotency key and business key decide every race, within this statement as between replicas. A trigger rolls it
+ * back if it takes a budget over its limit.
  */
 export const startExecution = {
   name: "start_execution",
@@ -24,7 +26,7 @@ export const startExecution = {
       select * from json_to_recordset($1::json) as w(
         id uuid, ${CALL_TYPES}, approval_id uuid, idempotency_key text, repeatable boolean, run_by text,
         gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
-        session_id int[], content_hash text, body int[])
+        ${RESERVATION_TYPES}, session_id int[], content_hash text, body int[])
       where w.not_after > clock_timestamp()
         and ${stopOver("w.tenant_id", "w.principal_id", "w.server")} is null
         and (w.idempotency_key is null or ${joinedBy("w.idempotency_key")} is null)
@@ -50,10 +52,10 @@ export const startExecution = {
     started as (
       insert into onceover.executions (
         id, ${CALL_COLUMNS}, approval_id, slot, idempotency_key, repeatable, run_by, gateway_id, decision_hash, deadline,
-        session_id)
+        session_id, ${RESERVATION_COLUMNS})
       select
         id, ${CALL_COLUMNS}, approval_id, case when not repeatable then call_key end, idempotency_key, repeatable,
-        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}
+        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}, ${RESERVATION_COLUMNS}
       from wanted
       where approval_id is null or approval_id in (select id from granted)
       order by call_key

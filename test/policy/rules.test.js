@@ -92,7 +92,7 @@ describe("a bad rule", () => {
     [{ action: "approve", resources: ["a/*"] }, "only be allowed or denied"],
     [{ action: "approve", quorum: 0 }, "at least 1"],
     [{ action: "approve", ttl: 60 }, "has no unit"],
-    [{ action: "allow", once: {} }, "rules[0].once: is not enforced"],
+    [{ action: "allow", record: {} }, "rules[0].record: is not enforced"],
   ])("%j is refused", (rule, text) => {
     expect(problemsOf([rule])).toEqual([expect.stringContaining(text)]);
   });

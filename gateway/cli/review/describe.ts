@@ -27,6 +27,7 @@ export function showCall(approval: ApprovalView): ShownCall {
     ["Session", quoted(approval.session_id)],
     ["Context", attributes === "{}" ? null : attributes],
     ["Rule", approval.rule],
+    ...approval.concerns.map((concern): Field => ["Warning", concern]),
     ["Asked", when(approval.created_at)],
     ["Expires", isOpen ? when(approval.expires_at) : null],
     ...votes.map((vote): Field => ["Vote", `${vote.approver}${vote.note ? `: ${quoted(vote.note)}` : ""}`]),

@@ -48,3 +48,13 @@ export async function comparison(authority: Authority, { approval, request }: St
     </section>
   );
 }
+
+/** Why a call that has a business key or a budget was put to a person. */
+export function concernsOf({ request }: Story) {
+  const earlier = request?.earlier_execution_id;
+  return request?.concerns?.map((concern) => (
+    <Notice tone="warn">
+      <Name text={concern} /> {earlier && concern.includes(earlier) && <a href={`calls/${earlier}`}>See that call</a>}
+    </Notice>
+  ));
+}

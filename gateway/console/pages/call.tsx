@@ -2,7 +2,7 @@ import { NotFound } from "../../../sdk/errors.ts";
 import { readCertificate } from "../../../sdk/store/certificates.ts";
 import { Arguments, NoArguments } from "../call/arguments.tsx";
 import { Decision } from "../call/decision.tsx";
-import { comparison, twinWarning } from "../call/neighbours.tsx";
+import { comparison, concernsOf, twinWarning } from "../call/neighbours.tsx";
 import { signingOf } from "../call/passkey.tsx";
 import { readStory, type Story } from "../call/story.ts";
 import { Timeline } from "../call/timeline.tsx";
@@ -39,6 +39,7 @@ export const callPages: readonly Page[] = [
             </p>
           </div>
           <div id="warnings" class="stack" data-live>
+            {concernsOf(story)}
             {await twinWarning(authority, story)}
           </div>
           <div class="call">
