@@ -17,7 +17,7 @@ export function addProbes(app: FastifyInstance, { authority, upstreams, trust }:
     if (authority.draining) return "draining";
     if (ledgerOf(authority.store).halted !== undefined) return "database_restored";
     if (!tried) return "starting";
-    const answered = await within(2000, authority.store.database.query("select 1")).catch(() => "overdue");
+    const answered = await within(2000, authority.store.database.urgently("select 1")).catch(() => "overdue");
     return answered === "overdue" ? "store_unavailable" : "ready";
   }
 

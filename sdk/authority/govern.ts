@@ -63,6 +63,7 @@ class Passage {
   #position: Position | undefined;
   #policy: Ruling["policy"] | undefined;
   #rebound = false;
+  #tried = false;
   #losses = 0;
 
   constructor(authority: Authority, call: Call, options: Governing) {
@@ -202,7 +203,10 @@ class Passage {
 
   async #start(permit: Permit): Promise<Decision | undefined> {
     if (this.#named && this.#options.signal?.aborted) return this.#leaveWaiting();
-    const refreshed = await this.#refresh();
+    // A rationed call comes this way even for its first try, and was bound only a moment ago.
+    const justBound = isRationed(permit) && !this.#tried && !this.#named && !this.#options.stale;
+    this.#tried = true;
+    const refreshed = justBound ? "unchanged" : await this.#refresh();
     return refreshed === "unchanged" ? this.#allow(permit) : refreshed;
   }
 

@@ -35,7 +35,7 @@ export class Clock {
 
   async synchronize(): Promise<void> {
     const asked = moment();
-    const [{ now }] = (await this.#database.query<{ now: number }>(statement)) as [{ now: number }];
+    const [{ now }] = (await this.#database.urgently<{ now: number }>(statement)) as [{ now: number }];
     const answered = moment();
     // The true time lies between `now` and `now` plus the round trip. An estimate within those bounds is kept, so a
     // process that was paused with the answer in its socket does not set its clock back by the length of the pause.

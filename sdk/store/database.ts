@@ -1,5 +1,6 @@
 import pg from "pg";
 import { messageOf, StoreUnavailable } from "../errors.ts";
+import { Turns } from "./turns.ts";
 
 /** SQL that is prepared once per connection, under its name. */
 export interface Statement {
@@ -37,21 +38,32 @@ const SESSION = `
   set default_transaction_isolation = 'read committed';
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') = 'off'`;
 
+/** Connections that a burst of reads cannot take. */
+const KEPT_FOR_URGENT = 4;
+
 export class Database {
   readonly endpoint: Endpoint;
   readonly #pool: pg.Pool;
+  readonly #turns: Turns;
   readonly #prepared = new WeakSet<pg.PoolClient>();
 
   constructor(endpoint: Endpoint) {
     this.endpoint = endpoint;
     this.#pool = new pg.Pool({ allowExitOnIdle: true, ...endpoint.config });
+    this.#turns = new Turns(Math.max(1, (endpoint.config.max ?? 1) - KEPT_FOR_URGENT));
     // A connection that breaks is dropped by the pool, and whichever query it was running reports the failure.
     this.#pool.on("error", ignore);
     this.#pool.on("connect", (client) => client.on("error", ignore));
   }
 
-  /** One statement, in a transaction of its own. Throws StoreUnavailable. */
-  readonly query: Query = (statement, values) => this.#borrow((query) => query(statement, values));
+  /**
+   * One statement, in a transaction of its own. Throws StoreUnavailable. It waits its turn for as long as the database
+   * answers those before it, so that a burst of calls is slow and is not taken for an outage.
+   */
+  readonly query: Query = (statement, values) => this.#turns.take(() => this.urgently(statement, values));
+
+  /** Ahead of that queue. It is for the few that run one at a time, and that much else waits on: commits, leases, the clock. */
+  readonly urgently: Query = (statement, values) => this.#borrow((query) => query(statement, values));
 
   /** The embedded store does nothing else meanwhile, so `work` must use only the query that it is given. */
   transaction<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
@@ -75,7 +87,9 @@ export class Database {
 
   async #borrow<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
     const client = await this.#pool.connect().catch((error: unknown) => {
-      throw new NotConnected(`cannot connect to the database: ${messageOf(error)}`, { cause: error });
+      const failure = new NotConnected(`cannot connect to the database: ${messageOf(error)}`, { cause: error });
+      this.#turns.dismiss(failure);
+      throw failure;
     });
     let broken: StoreUnavailable | undefined;
     const query: Query = async <Row>(statement: Statement | string, values?: readonly unknown[]) => {

@@ -72,7 +72,7 @@ export class GroupCommit<Input extends Row> {
   }
 
   async #drain(): Promise<void> {
-    while (this.#queue.length > 0) await this.#send(this.#nextGroup());
+    while (this.#queue.length > 0) await this.#send(this.#nextGroup(), this.#database.urgently);
     this.#draining = false;
   }
 
@@ -88,9 +88,9 @@ export class GroupCommit<Input extends Row> {
     return [...group.values()];
   }
 
-  async #send(group: Waiting<Input>[]): Promise<void> {
+  async #send(group: Waiting<Input>[], query = this.#database.query): Promise<void> {
     try {
-      const rows = await this.#database.query<Row>(this.#statement, pack(group.map(({ row }) => row)));
+      const rows = await query<Row>(this.#statement, pack(group.map(({ row }) => row)));
       const applied = new Set(rows.map(({ id }) => id));
       for (const { row, resolve } of group) resolve(applied.has(row.id));
     } catch (error) {
