@@ -2,7 +2,7 @@
 import { z } from "zod";
 import { readJson } from "../../sdk/binding/read-json.ts";
 import { compileExpression, ConditionError, type Expression } from "../../sdk/policy/condition.ts";
-import { compileSchema } from "../trust/schema/validator.ts";
+import { compileSchema } from "../../sdk/schema/validator.ts";
 import { count } from "./values.ts";
 
 export const SEVERITIES = ["CRITICAL", "HIGH", "MEDIUM", "LOW", "INFO"] as const;

@@ -6,9 +6,8 @@ import { readJson } from "../../sdk/binding/read-json.ts";
 import { messageOf } from "../../sdk/errors.ts";
 import { celValue } from "../../sdk/policy/cel-values.ts";
 import { variablesOf, type Variables } from "../../sdk/policy/condition.ts";
+import type { Validator } from "../../sdk/schema/validator.ts";
 import type { Contract } from "../config/contracts.ts";
-import { compileSchema, type Validator } from "../trust/schema/validator.ts";
-import type { Tool } from "../upstream/catalog.ts";
 import type { Reply } from "../upstream/exchange.ts";
 import { checkEvidence } from "./check-evidence.ts";
 import { holds, invalid, RESULT_NESTING } from "./evaluate.ts";
@@ -18,8 +17,8 @@ import { verdictOf } from "./verdict.ts";
 export interface Case {
   readonly call: Call;
   readonly contract: Contract | undefined;
-  /** The pinned tool, unless its server has turned the check of `outputSchema` off. */
-  readonly tool: Tool | undefined;
+  /** That of the pinned tool, unless its server has turned the check off. */
+  readonly outputSchema: Validator | undefined;
   readonly now: Date;
 }
 
@@ -93,16 +92,11 @@ function withoutSpace(json: string): string {
   return compact;
 }
 
-const validators = new WeakMap<Tool, Validator>();
-
-function checkOutputSchema({ tool }: Case, result: RawJson): void {
-  const schema = tool?.definition.get("outputSchema");
-  if (!tool || !schema?.isObject) return;
-  let validator = validators.get(tool);
-  if (!validator) validators.set(tool, (validator = compileSchema(strictly(schema.text))));
+function checkOutputSchema({ outputSchema }: Case, result: RawJson): void {
+  if (!outputSchema) return;
   const structured = result.get("structuredContent");
   if (!structured) throw invalid("the tool has an outputSchema, and the result has no structuredContent");
-  const violation = validator.check(strictly(structured.text));
+  const violation = outputSchema.check(strictly(structured.text));
   if (violation) throw invalid(`the result breaks the tool's outputSchema: ${violation.place} ${violation.problem}`);
 }
 

@@ -23,8 +23,8 @@ export function hasContract({ call, target }: Bound): boolean {
 
 function caseOf({ authority }: Relay, { call, target }: Bound): Case {
   const { contracts, checkOutputSchema } = target.connection.server;
-  const tool = checkOutputSchema ? target.definition : undefined;
-  return { call, contract: contracts.get(call.tool.name), tool, now: new Date(authority.store.clock.now()) };
+  const outputSchema = checkOutputSchema ? target.pinned?.validator("outputSchema") : undefined;
+  return { call, contract: contracts.get(call.tool.name), outputSchema, now: new Date(authority.store.clock.now()) };
 }
 
 /** Logs a rejection, and gives its detail as operators may see it. */

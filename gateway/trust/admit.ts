@@ -7,7 +7,7 @@ import type { Tool } from "../upstream/catalog.ts";
 import type { Link } from "../upstream/link.ts";
 import { valueOf, type Definition } from "./definition.ts";
 import { exportOf, objectionsTo } from "./exports.ts";
-import { compileSchema, type Validator } from "./schema/validator.ts";
+import { compileSchema, type Validator } from "../../sdk/schema/validator.ts";
 import type { Watch } from "./watch.ts";
 
 export const SERVER_WITHHELD: Reason = {

@@ -3,7 +3,7 @@
  * rotating one needs no review. People are shown only what is plainly no secret. And a credential that the server
  * repeats in a definition is masked there.
  */
-import type { Json } from "../../sdk/binding/json.ts";
+import type { Json, JsonObject } from "../../sdk/binding/json.ts";
 import { spell } from "../../sdk/export/spelling.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
 import type { Definition } from "./definition.ts";
@@ -64,7 +64,27 @@ export function originOf(server: UpstreamSettings): Origin {
     shown = { url: showUrl(written.url ?? ""), headers: Object.keys(server.headers).sort(), oauth: grant };
   }
   const conceal = concealer(credentials);
-  return { bound: spell([identity, bound]), shown: conceal(spell({ identity, ...shown })), conceal };
+  const guards = guardsOf(server);
+  return {
+    bound: spell([identity, bound, guards.bound]),
+    shown: conceal(spell({ identity, ...shown, ...guards.shown })),
+    conceal,
+  };
+}
+
+/** A server was reviewed behind these. A sandbox's paths differ from machine to machine, so they are only counted. */
+function guardsOf(server: UpstreamSettings): { bound: Json; shown: JsonObject } {
+  const sandbox = server.type === "stdio" ? server.sandbox?.written : undefined;
+  const { paths = [], patterns = [] } = server.redact ?? {};
+  const redacted = [...paths, ...patterns.map((name) => `pattern ${name}`)];
+  const redact = Object.fromEntries(redacted.map((what) => [what, true]));
+  return {
+    bound: [sandbox ?? null, redact],
+    shown: {
+      ...(sandbox && { sandbox: { read: sandbox.read.length, write: sandbox.write.length, network: sandbox.network } }),
+      ...(redacted.length > 0 && { redact }),
+    },
+  };
 }
 
 /** `hash` is keyed wherever the result is stored. */

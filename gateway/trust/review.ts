@@ -1,6 +1,6 @@
 /** A server's changes, as an admin is shown them. */
 import { z } from "zod";
-import { differencesOf } from "../../sdk/export/differences.ts";
+import { differencesOf, type Difference } from "../../sdk/export/differences.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
 import { PinnedTool } from "./admit.ts";
 import type { Change } from "./changes.ts";
@@ -29,17 +29,33 @@ export function subjectOf({ kind, name }: ChangeView): string {
   return kind === "tool" || kind === "prompt" ? `${kind} ${name}` : SUBJECTS[kind];
 }
 
+function ofWholeServer(difference: Difference): Difference {
+  const [, setting] = difference.path.split("/");
+  if (setting !== "redact") {
+    return {
+      ...difference,
+      impact: "breaking",
+      what: setting === "sandbox" ? "another sandbox" : "perhaps another server",
+    };
+  }
+  const [impact, what] =
+    difference.after === null
+      ? (["breaking", "a field no longer redacted"] as const)
+      : (["additive", "a field now redacted"] as const);
+  return { ...difference, impact, what };
+}
+
 export function viewChange({ kind, name, change, before, after }: Change, server: UpstreamSettings): ChangeView {
   const [old, now] = [before, after].map((definition) => definition && valueOf(definition.text));
   const compared = old !== undefined && now !== undefined;
   const elsewhere = kind === "origin" || kind === "claim";
   const differences = (compared ? differencesOf(old, now) : []).map((difference) =>
-    elsewhere ? { ...difference, impact: "breaking" as const, what: "perhaps another server" } : difference,
+    elsewhere ? ofWholeServer(difference) : difference,
   );
   const flags = change === "reverted" ? ["it is as pinned again, and this is what was seen in between"] : [];
   if (after?.profile) flags.push("listed only to some clients, such as those with sampling, elicitation or roots");
   if (kind === "origin" && compared && differences.length === 0)
-    flags.push("a value that is never shown has changed: a variable, a header, env or a masked argument");
+    flags.push("a value that is never shown has changed: a variable, a header, env, a path or a masked argument");
   if (after && now === undefined) flags.push("not strict JSON");
   if (kind === "tool" && after && change !== "reverted") {
     if (exportOf(server, after, []).reasons.includes("effects_undeclared"))
@@ -47,7 +63,9 @@ export function viewChange({ kind, name, change, before, after }: Change, server
     for (const gap of new PinnedTool(after).validator("inputSchema")?.gaps ?? [])
       flags.push(`not checked in its input schema: ${gap}`);
   }
-  const breaks = before && (elsewhere || !compared || differences.some((one) => one.impact === "breaking"));
+  const breaks =
+    before &&
+    ((elsewhere && differences.length === 0) || !compared || differences.some((one) => one.impact === "breaking"));
   const texts = { before: before?.text ?? null, after: after?.text ?? null };
   return { kind, name, change, impact: breaks ? "breaking" : "additive", ...texts, differences, flags };
 }

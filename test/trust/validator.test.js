@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { describe, expect, test } from "vitest";
-import { compileSchema } from "../../gateway/trust/schema/validator.ts";
+import { compileSchema } from "../../sdk/schema/validator.ts";
 import { readJson } from "../../sdk/binding/read-json.ts";
 
 const read = (json) => readJson(typeof json === "string" ? json : JSON.stringify(json), 1000);

@@ -1,8 +1,8 @@
 /** The keywords that ajv would answer with rounded numbers or unbounded work, and the two that we add. */
 import type { FuncKeywordDefinition } from "ajv";
-import { isJsonArray, type Json, type JsonObject } from "../../../sdk/binding/json.ts";
-import { ExactNumber } from "../../../sdk/binding/number.ts";
-import { spell } from "../../../sdk/export/spelling.ts";
+import { isJsonArray, type Json, type JsonObject } from "../binding/json.ts";
+import { ExactNumber } from "../binding/number.ts";
+import { spell } from "../export/spelling.ts";
 import { compare, decimalOf, isMultiple, type Decimal } from "./decimal.ts";
 import { CHARACTERS_PER_STEP, type Place, type Run } from "./run.ts";
 

@@ -2,8 +2,8 @@
 import { Ajv, type AnySchema, type ErrorObject, type Options, type ValidateFunction } from "ajv";
 import { Ajv2020 } from "ajv/dist/2020.js";
 import { RE2JS } from "re2js";
-import { isJsonObject, pointerOf, type Json } from "../../../sdk/binding/json.ts";
-import { spell } from "../../../sdk/export/spelling.ts";
+import { isJsonObject, pointerOf, type Json } from "../binding/json.ts";
+import { spell } from "../export/spelling.ts";
 import { EXACT_KEYWORDS, keywordsFor } from "./keywords.ts";
 import { prepare } from "./prepare.ts";
 import { CHARACTERS_PER_STEP, Run, TooMuchWork } from "./run.ts";

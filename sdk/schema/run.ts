@@ -1,5 +1,5 @@
-import { isJsonArray, isJsonObject, type Json } from "../../../sdk/binding/json.ts";
-import { ExactNumber } from "../../../sdk/binding/number.ts";
+import { isJsonArray, isJsonObject, type Json } from "../binding/json.ts";
+import { ExactNumber } from "../binding/number.ts";
 import { decimalOf } from "./decimal.ts";
 
 /** Work is counted, not timed, so a value gets the same answer on a busy machine as on an idle one. */

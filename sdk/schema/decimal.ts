@@ -1,5 +1,5 @@
 /** Arithmetic on JSON numbers as they were written, where a double would make 0.3 no multiple of 0.1. */
-import { ExactNumber } from "../../../sdk/binding/number.ts";
+import { ExactNumber } from "../binding/number.ts";
 
 /** `digits` has no zero at either end, and is empty for zero. */
 export interface Decimal {

@@ -1,6 +1,6 @@
 /** A server's schema, made safe for ajv to compile. */
-import { isJsonArray, isJsonObject, type Json, type JsonObject } from "../../../sdk/binding/json.ts";
-import { ExactNumber } from "../../../sdk/binding/number.ts";
+import { isJsonArray, isJsonObject, type Json, type JsonObject } from "../binding/json.ts";
+import { ExactNumber } from "../binding/number.ts";
 import { EXACT_KEYWORDS, STEP, UNCHECKED } from "./keywords.ts";
 
 /** Keywords whose members are named by the schema's author. */
