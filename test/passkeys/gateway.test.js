@@ -46,16 +46,16 @@ describePostgres("a gateway with rules that require a passkey", () => {
     makeCode(vault, "enrolment", { tenant: "default", name }, Date.now() + life);
 
   /** Sends the console's form for adding a passkey, and gives "enrolled" or the page that came instead. */
-  async function enrol(who, passkey, fields, faults) {
+  async function enrol(who, passkey, fields, faults, { url = origin, proxied } = {}) {
     const post = (path, form, headers) =>
-      fetch(`${origin}/console/${path}`, {
+      fetch(`${url}/console/${path}`, {
         method: "POST",
         body: new URLSearchParams(form),
-        headers,
+        headers: { ...proxied, ...headers },
         redirect: "manual",
       });
     const [cookie] = (await post("sign-in", { token: gateway.token(who) })).headers.get("set-cookie").split(";");
-    const page = await (await fetch(`${origin}/console/passkeys`, { headers: { cookie } })).text();
+    const page = await (await fetch(`${url}/console/passkeys`, { headers: { ...proxied, cookie } })).text();
     const [, csrf] = /name="csrf" value="(\w+)"/.exec(page);
     const registration = passkey.register(/challenge&quot;:&quot;([\w-]+)/.exec(page)[1], faults);
     const answer = await post("passkeys", { csrf, registration, ...fields }, { cookie });
@@ -214,6 +214,15 @@ describePostgres("a gateway with rules that require a passkey", () => {
       expect(await enrol("dana", passkey, by(passkey))).toContain("bad_assertion");
       expect(await enrol("dana", newPasskey(origin), by(danas))).toContain("bad_assertion");
       expect(await enrol("dana", passkey, by(danas))).toBe("enrolled");
+    });
+
+    test("behind a proxy the origin is publicUrl, and a passkey enrolled there counts on every replica", async () => {
+      const publicUrl = "https://gate.example.com";
+      const { url } = await gateway.replica({ publicUrl });
+      const passkey = newPasskey(publicUrl);
+      const door = { url, proxied: { "x-forwarded-for": "127.0.0.1" } };
+      expect(await enrol("flo", passkey, { code: codeFor("flo") }, {}, door)).toBe("enrolled");
+      expect(await vote("flo", (await waiting()).id, passkey)).toBe("approved");
     });
 
     test.each([
