@@ -1,7 +1,7 @@
 /** A call as a program describes it, in the body of a request for approval or for execution. */
 import { z } from "zod";
 import { refuse } from "../../sdk/authority/block.ts";
-import type { Call } from "../../sdk/authority/call.ts";
+import { ON_BEHALF_OF, type Call } from "../../sdk/authority/call.ts";
 import type { Stopped } from "../../sdk/authority/decision.ts";
 import { bindExternal } from "../../sdk/authority/external.ts";
 import { RawJson } from "../../sdk/binding/raw-json.ts";
@@ -61,12 +61,18 @@ export async function bindBody(asked: CallAsked, externalOnly: boolean): Promise
   const schemaJson = raw.get("schema")?.text ?? "null";
   const attributesJson = raw.get("attributes")?.text ?? "{}";
   if (!server || server.type === "external" || externalOnly) {
+    const vouched = withPerson(RawJson.parse(attributesJson), agent);
+    if (vouched === undefined) {
+      const message = `The attribute ${ON_BEHALF_OF} comes from the agent's credential, and the call names someone else.`;
+      const attempt = { ...identity, server: server?.identity ?? body.server, tool };
+      return refuse(relay.authority, attempt, [{ code: "context_digest_mismatch", message }]);
+    }
     const call = {
       server: body.server,
       tool,
       argumentsJson,
       schemaJson,
-      caller: { ...identity, sessionId, attributesJson },
+      caller: { ...identity, sessionId, attributesJson: vouched },
     };
     return bindExternal(relay.authority, server?.type === "external" ? server : undefined, call);
   }
@@ -79,6 +85,15 @@ export async function bindBody(asked: CallAsked, externalOnly: boolean): Promise
   }
   const bound = await bind(relay, peer, wanted, false);
   return "code" in bound ? refuseUnbound(relay, peer, wanted, bound) : bound.call;
+}
+
+/** The attributes with the person whom the credential names. Undefined if they name another. */
+function withPerson(attributes: RawJson, { actsFor }: AgentSettings): string | undefined {
+  const claimed = attributes.isObject ? attributes.get(ON_BEHALF_OF) : undefined;
+  if (claimed) return actsFor !== undefined && claimed.asString() === actsFor ? attributes.text : undefined;
+  // What is not an object, or repeats a key, is left as it is for binding to refuse.
+  if (actsFor === undefined || !attributes.isObject || attributes.repeatsKey) return attributes.text;
+  return attributes.with({ [ON_BEHALF_OF]: actsFor }).text;
 }
 
 function findServer({ relay, caller, body }: CallAsked): ServerSettings | undefined {

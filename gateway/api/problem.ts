@@ -2,6 +2,8 @@
 import { STATUS_CODES } from "node:http";
 import { writeJson, type Writable } from "../../sdk/binding/raw-json.ts";
 import { Conflict, Forbidden, InvalidArguments, NotFound, OnceoverError, StoreUnavailable } from "../../sdk/errors.ts";
+import { TokenRefused } from "../auth/access-token.ts";
+import { IssuerUnavailable } from "../auth/issuer.ts";
 
 export class Problem extends OnceoverError {
   readonly status: number;
@@ -33,6 +35,8 @@ export function problemOf(error: unknown): Problem | undefined {
   if (!(error instanceof OnceoverError)) return undefined;
   const kinds = [
     [InvalidArguments, 400],
+    [TokenRefused, error.code === "insufficient_scope" ? 403 : 401],
+    [IssuerUnavailable, 503],
     [Forbidden, 403],
     [NotFound, 404],
     [Conflict, 409],

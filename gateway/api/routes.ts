@@ -3,7 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { EMPTY_OBJECT, RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
 import { describeProblem, parseAt, type Problem as Flaw } from "../../sdk/policy/problems.ts";
-import { identify, type Identity } from "../auth/identity.ts";
+import { authenticate, type Identity } from "../auth/identity.ts";
 import type { Relay } from "../relay/relay.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { plain } from "./call-body.ts";
@@ -41,10 +41,12 @@ export const ROUTES: readonly Route[] = [
       name: z.string(),
       tenant: z.string(),
       admin: z.boolean(),
+      on_behalf_of: z.string().optional().describe("The person whom an agent acts for."),
     }),
     handle({ caller }) {
       const { name, tenant } = caller.role === "agent" ? caller.agent : caller.approver;
-      return { role: caller.role, name, tenant, admin: caller.role === "approver" && caller.approver.admin };
+      if (caller.role === "approver") return { role: caller.role, name, tenant, admin: caller.approver.admin };
+      return { role: caller.role, name, tenant, admin: false, on_behalf_of: caller.agent.actsFor };
     },
   }),
   route({
@@ -67,7 +69,8 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
       url: `/api/v1${declared.path}`,
       exposeHeadRoute: false,
       async onRequest(request) {
-        callers.set(request, admit(declared.who, identify(relay.settings, request.headers.authorization)));
+        if (declared.who === "anyone") return;
+        callers.set(request, admit(declared.who, await authenticate(relay, request.headers.authorization)));
       },
       async handler(request, reply) {
         const left = new AbortController();
@@ -95,7 +98,6 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
 }
 
 function admit(who: keyof Callers, identity: Identity | undefined): Callers[keyof Callers] {
-  if (who === "anyone") return undefined;
   if (!identity) throw new Problem(401, "unauthorized", "send a valid token as Authorization: Bearer <token>");
   if (who === "member") return identity;
   if (identity.role === "agent" && who === "agent") return identity.agent;

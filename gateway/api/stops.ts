@@ -48,6 +48,7 @@ export async function stopKnown(relay: Relay, admin: Approver, wanted: StopTarge
     (scope === "server"
       ? settings.servers.get(name)?.tenants.includes(admin.tenant)
       : settings.agents.get(name)?.tenant === admin.tenant ||
+        settings.sso?.agents?.named.has(name) ||
         (await readHistory(authority.store.database, admin.tenant, { words: [], agent: name }, { limit: 0 })).more);
   if (!isKnown) throw new NotFound(`unknown_${scope}`, `this tenant has no ${scope} named ${JSON.stringify(name)}`);
   await stop(authority, admin, wanted, why);

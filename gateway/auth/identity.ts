@@ -2,6 +2,8 @@ import type { Approver } from "../../sdk/authority/authority.ts";
 import { sha256 } from "../../sdk/keys/sha256.ts";
 import type { Scope } from "../../sdk/store/rows.ts";
 import type { AgentSettings, Settings } from "../config/settings.ts";
+import type { Relay } from "../relay/relay.ts";
+import { agentOfToken } from "./access-token.ts";
 
 /** Who is calling. The two roles have nothing in common, so an agent cannot be passed where an approver is needed. */
 export type Identity =
@@ -10,9 +12,28 @@ export type Identity =
 
 const directories = new WeakMap<Settings, ReadonlyMap<string, Identity>>();
 
+/**
+ * The holder of a token from the config, or else of an OAuth access token. The first never waits for the issuer.
+ * `only` is the server of an endpoint for one server. Throws TokenRefused or IssuerUnavailable.
+ */
+export async function authenticate(
+  relay: Relay,
+  authorization: string | undefined,
+  only?: string,
+): Promise<Identity | undefined> {
+  const configured = identify(relay.settings, authorization);
+  if (configured) return configured;
+  const agent = await agentOfToken(relay, bearerOf(authorization) ?? "", only);
+  return agent && { role: "agent", agent };
+}
+
+function bearerOf(authorization: string | undefined): string | undefined {
+  return /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
+}
+
 /** Tokens are looked up by their hash, so the time that it takes says nothing about any of them. */
 export function identify(settings: Settings, authorization: string | undefined): Identity | undefined {
-  const token = /^Bearer +(\S+) *$/i.exec(authorization ?? "")?.[1];
+  const token = bearerOf(authorization);
   if (token === undefined) return undefined;
   let directory = directories.get(settings);
   if (!directory) directories.set(settings, (directory = directoryOf(settings)));
@@ -21,9 +42,12 @@ export function identify(settings: Settings, authorization: string | undefined):
 
 function directoryOf({ agents, approvers }: Settings): Map<string, Identity> {
   const directory = new Map<string, Identity>();
-  for (const agent of agents.values()) directory.set(agent.tokenSha256, { role: "agent", agent });
-  for (const { tokenSha256, ...person } of approvers.values()) {
-    directory.set(tokenSha256, { role: "approver", approver: { ...person, method: "token" } });
+  for (const agent of agents.values()) {
+    if (agent.tokenSha256) directory.set(agent.tokenSha256, { role: "agent", agent });
+  }
+  for (const { tokenSha256, name, tenant, groups, admin } of approvers.values()) {
+    if (!tokenSha256) continue;
+    directory.set(tokenSha256, { role: "approver", approver: { name, tenant, groups, admin, method: "token" } });
   }
   return directory;
 }

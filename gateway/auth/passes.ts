@@ -5,6 +5,7 @@ import { messageOf } from "../../sdk/errors.ts";
 import { deletePass, deletePassesOf, insertPass, readPass } from "../../sdk/store/console-passes.ts";
 import type { ApproverSettings } from "../config/settings.ts";
 import type { Relay } from "../relay/relay.ts";
+import { signedOn } from "./signed-on.ts";
 
 export type PassKind = "session" | "link";
 
@@ -37,6 +38,7 @@ export async function holderOf(relay: Relay, kind: PassKind, secret: string): Pr
   if (text === undefined) return undefined;
   const { approver, credential, expires } = JSON.parse(text) as Sealed;
   if (expires <= store.clock.now()) return undefined;
+  if (approver.signOn) return signedOn(relay.settings, approver.tenant, approver.name, approver.signOn);
   if (credential === null) return approver;
   const entry = relay.settings.approvers.get(approver.name);
   if (!entry || credentialOf(relay, entry) !== credential) return undefined;

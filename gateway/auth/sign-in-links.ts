@@ -18,9 +18,9 @@ export async function spendLink(relay: Relay, secret: string): Promise<Approver 
   return approver && (await endPass(relay, "link", secret)) ? approver : undefined;
 }
 
-/** On a database's first start, a link for the first admin, or else for the first approver. */
+/** On a database's first start, a link for the first admin, or else for the first approver, of those who have a token. */
 export async function welcomeLink(relay: Relay): Promise<{ name: string; path: string } | undefined> {
-  const people = [...relay.settings.approvers.values()];
+  const people = [...relay.settings.approvers.values()].filter(({ tokenSha256 }) => tokenSha256 !== undefined);
   const person = people.find(({ admin }) => admin) ?? people[0];
   if (!person) return undefined;
   const { name, tenant, groups, admin } = person;

@@ -6,6 +6,7 @@ import { formatDuration } from "../../sdk/policy/duration.ts";
 import { splitTarget } from "../../sdk/policy/glob.ts";
 import { suggestion } from "../../sdk/policy/problems.ts";
 import type { Question, Verdict } from "../../sdk/policy/verdict.ts";
+import { findAgent } from "../config/people.ts";
 import type { AgentSettings, Settings } from "../config/settings.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { loadSettingsToDecide } from "../sql/rule-functions.ts";
@@ -24,7 +25,7 @@ export interface ExplainOptions {
 export async function explain(target: string, options: ExplainOptions): Promise<void> {
   const settings = await loadSettingsToDecide(options.config);
   const [server, name] = splitTarget(target);
-  const { name: agent, tenant } = agentOf(settings, options.agent);
+  const { name: agent, tenant, actsFor } = agentOf(settings, options.agent);
   const served = settings.servers.get(server)?.tenants.includes(tenant);
   if (served === undefined) {
     throw new NotFound(
@@ -38,7 +39,17 @@ export async function explain(target: string, options: ExplainOptions): Promise<
   const { kind, now = new Date() } = options;
   const args = objectOf("--args", options.args, settings.limits.nesting);
   const annotations = objectOf("--annotations", options.annotations, settings.limits.nesting);
-  const { tried, verdict } = settings.policy.explain({ kind, server, name, args, agent, tenant, annotations, now });
+  const { tried, verdict } = settings.policy.explain({
+    kind,
+    server,
+    name,
+    args,
+    agent,
+    tenant,
+    actsFor,
+    annotations,
+    now,
+  });
 
   if (options.json) {
     printJson({
@@ -66,13 +77,16 @@ export async function explain(target: string, options: ExplainOptions): Promise<
   print(`${colour("bold", "Verdict:")} ${printable(inWords(verdict))}`);
 }
 
-function agentOf({ agents, tenants }: Settings, name: string | undefined): Pick<AgentSettings, "name" | "tenant"> {
+function agentOf(
+  { agents, tenants, sso }: Settings,
+  name: string | undefined,
+): Pick<AgentSettings, "name" | "tenant"> & { actsFor?: string | undefined } {
   const names = [...agents.keys()];
   if (name === undefined && names.length > 1) {
     throw new InvalidArguments(`the config has several agents: add --agent with one of ${names.join(", ")}`);
   }
   if (name === undefined) return [...agents.values()][0] ?? { name: "agent", tenant: tenants[0] ?? "default" };
-  const agent = agents.get(name);
+  const agent = findAgent({ agents, sso }, agents.get(name)?.tenant ?? sso?.tenants[0] ?? "", name);
   if (!agent) throw new NotFound("unknown_agent", `there is no agent "${name}"${suggestion(name, names)}`);
   return agent;
 }

@@ -4,6 +4,7 @@ import { action, rule } from "../../sdk/policy/rules.ts";
 import { slack, webhook } from "./receivers.ts";
 import { agent, approver, topLevel } from "./schema.ts";
 import { externalServer, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
+import { sso } from "./sso-schema.ts";
 
 const config = topLevel
   .extend({
@@ -17,6 +18,7 @@ const config = topLevel
       .record(z.string(), z.union([webhook, slack]))
       .nullish()
       .describe("Who is told that something waits or has happened."),
+    sso: sso.nullish().describe("Single sign-on for approvers, and OAuth for agents."),
     rules: z.array(rule).nullish().describe("Tried in order. The first that matches decides."),
     default: action.default("approve").describe("What happens to a call that no rule matches."),
   })

@@ -13,10 +13,12 @@ import { errorFor, isRecord, readDocument, type Document } from "./document.ts";
 import { readEnvFile } from "./env-file.ts";
 import { Expansion, type Environment } from "./expansion.ts";
 import { readPeople } from "./people.ts";
+import { checkPeople } from "./person-checks.ts";
 import { guardedPaths, missingSandboxes } from "./sandbox-schema.ts";
 import { topLevel } from "./schema.ts";
 import { readServers } from "./servers.ts";
 import type { Settings } from "./settings.ts";
+import { outsidersOf, readSso } from "./sso.ts";
 
 /** Enough to check a rule with. To decide by it, see `loadSettingsToDecide`. */
 const NOT_LOADED: ExtraFunctions = {
@@ -100,8 +102,12 @@ function settingsOf(
 
   const { agents, approvers } = readPeople(entries, top?.hold ?? 0, problems);
   const everyone = [...agents.values(), ...approvers.values()];
-  const complete = everyone.length === entries.agents.length + entries.approvers.length;
-  const tenants = everyone.length === 0 ? ["default"] : [...new Set(everyone.map(({ tenant }) => tenant))];
+  const publicUrl = top?.publicUrl && new URL(top.publicUrl).href.replace(/\/+$/, "");
+  const sso = top && readSso(config.sso, { agents, approvers, publicUrl, hold: top.hold }, problems);
+  const isSsoRead = sso !== undefined || (config.sso ?? undefined) === undefined;
+  const complete = isSsoRead && everyone.length === entries.agents.length + entries.approvers.length;
+  const named = [...everyone.map(({ tenant }) => tenant), ...(sso?.tenants ?? [])];
+  const tenants = named.length === 0 ? ["default"] : [...new Set(named)];
   const guarded = guardedPaths(file, folder, top);
   const servers = readServers(entries.servers, {
     folder,
@@ -115,20 +121,21 @@ function settingsOf(
   const secrets = readSecrets(config, fillings, problems);
 
   const receivers = readReceivers(entriesOf(config, "notify", problems), { tenants, approvers }, problems);
+  if (complete) problems.push(...checkPeople({ agents, approvers, receivers, sso }));
   const policy = policyOf(config, functions, problems);
   problems.push(
     ...checkReferences(config.rules, {
       servers: entries.servers.map(([name]) => name),
       agents: entries.agents.map(([name]) => name),
       tenants: complete ? tenants : undefined,
-      approvers: approvers.size === entries.approvers.length ? [...approvers.values()] : undefined,
+      approvers: isSsoRead && approvers.size === entries.approvers.length ? [...approvers.values()] : undefined,
+      outsiders: sso && outsidersOf(sso),
       tenantOf: (agent) => agents.get(agent)?.tenant,
     }),
   );
   if (!top || !policy) return undefined;
 
   const { listen, database, lease, drain, retention, resumeTool, logLevel, limits } = top;
-  const publicUrl = top.publicUrl && new URL(top.publicUrl).href.replace(/\/+$/, "");
   const dataDir = resolve(folder, top.dataDir);
   const keyDir = top.keyDir === undefined ? join(dataDir, "keys") : resolve(folder, top.keyDir);
   const general = {
@@ -146,7 +153,7 @@ function settingsOf(
     logLevel,
     limits,
   };
-  return frozen({ ...general, ...secrets, agents, approvers, tenants, servers, policy, receivers });
+  return frozen({ ...general, ...secrets, agents, approvers, tenants, servers, policy, receivers, sso });
 }
 
 function entriesOf(config: Record<string, unknown>, key: string, problems: Problem[]): [string, unknown][] {

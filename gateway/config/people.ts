@@ -3,6 +3,7 @@ import { sha256 } from "../../sdk/keys/sha256.ts";
 import { parseAt, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { agent, approver } from "./schema.ts";
 import type { AgentSettings, ApproverSettings, Settings } from "./settings.ts";
+import { oauthTerms, personId } from "./sso.ts";
 import { label } from "./values.ts";
 
 export interface People {
@@ -44,6 +45,7 @@ export function readPeople(
       name,
       tenant: parsed.tenant,
       tokenSha256: hashOf(parsed, path),
+      actsFor: parsed.actsFor,
       hold: parsed.hold ?? defaultHold,
       rateLimit: parsed.rateLimit,
       grants: parsed.grants,
@@ -56,8 +58,9 @@ export function readPeople(
     parseAt(label, name, path, problems);
     const parsed = parseAt(approver, entry, path, problems);
     if (!parsed) continue;
-    const { tenant, groups, admin } = parsed;
-    people.approvers.set(name, { name, tenant, tokenSha256: hashOf(parsed, path), groups, admin });
+    const { tenant, groups, admin, sso } = parsed;
+    const tokenSha256 = (parsed.token ?? parsed.tokenSha256) === undefined ? undefined : hashOf(parsed, path);
+    people.approvers.set(name, { name, tenant, tokenSha256, sso, groups, admin });
     for (const [index, group] of groups.entries()) {
       if (!persons.has(group)) continue;
       const message = `"${group}" is both a group and a person, so a rule that names it could mean either`;
@@ -67,8 +70,26 @@ export function readPeople(
   return people;
 }
 
+/** An agent as the config has it now. Of an OAuth agent, that leaves out what only its token can say. */
+export function findAgent(
+  { agents, sso }: Pick<Settings, "agents" | "sso">,
+  tenant: string,
+  name: string,
+): AgentSettings | undefined {
+  const terms = oauthTerms(sso, name);
+  if (terms && sso?.agents && sso.tenants.includes(tenant)) {
+    const oauth = { admission: sso.agents.admission, user: undefined };
+    return { ...terms, name, tenant, tokenSha256: undefined, actsFor: undefined, oauth };
+  }
+  const agent = agents.get(name);
+  return agent?.tenant === tenant ? agent : undefined;
+}
+
 /** Whether an agent that signed in earlier would still be let in, as who it was. */
-export function isStillKnown({ agents }: Pick<Settings, "agents">, agent: AgentSettings): boolean {
-  const current = agents.get(agent.name);
-  return current?.tokenSha256 === agent.tokenSha256 && current.tenant === agent.tenant;
+export function isStillKnown(settings: Pick<Settings, "agents" | "sso">, agent: AgentSettings): boolean {
+  const current = findAgent(settings, agent.tenant, agent.name);
+  if (!current || current.tokenSha256 !== agent.tokenSha256) return false;
+  if (current.oauth?.admission !== agent.oauth?.admission) return false;
+  const user = agent.oauth?.user;
+  return agent.actsFor === (settings.sso && user !== undefined ? personId(settings.sso, user) : current.actsFor);
 }

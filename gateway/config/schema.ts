@@ -26,6 +26,7 @@ const credential = {
 
 export const agent = z.strictObject({
   ...credential,
+  actsFor: label.optional().describe("The approver on whose behalf this agent calls, for separateDuties."),
   hold: hold.optional().describe("How long this agent's calls wait for a person. Default: the top-level hold."),
   rateLimit: rate.optional().describe("How many tool calls this agent may make. Default: any number."),
   grants: effects.default([]).describe("The effects that this agent's tools may have."),
@@ -33,6 +34,10 @@ export const agent = z.strictObject({
 
 export const approver = z.strictObject({
   ...credential,
+  sso: z
+    .union([label, z.literal(false)], { error: "must be text, or false" })
+    .optional()
+    .describe("This person's value of sso.claims.person, or false if they have no account at the issuer."),
   groups: z.array(label).default([]).describe("Groups that a rule's approvers may name."),
   admin: z.boolean().default(false).describe("Whether this person may see and manage the tenant's servers."),
 });
@@ -93,6 +98,7 @@ export const topLevel = z.strictObject({
   approvers: section,
   mcpServers: section,
   notify: section,
+  sso: section,
   rules: section,
   default: section,
 });

@@ -8,6 +8,7 @@ import type { RedactSettings } from "../secrets/secrets.ts";
 import type { SecretSettings } from "../secrets/separation.ts";
 import type { SandboxSettings } from "./sandbox-schema.ts";
 import type { SqlLimits, SqlSettings } from "./sql-schema.ts";
+import type { SsoSettings } from "./sso.ts";
 import type { TrustSettings } from "./trust-schema.ts";
 
 export interface Settings extends SecretSettings {
@@ -35,6 +36,7 @@ export interface Settings extends SecretSettings {
   /** Every tenant that an agent or approver belongs to. */
   readonly tenants: readonly string[];
   readonly servers: ReadonlyMap<string, ServerSettings>;
+  readonly sso: SsoSettings | undefined;
   readonly policy: Policy;
   readonly receivers: ReadonlyMap<string, ReceiverSettings>;
 }
@@ -58,8 +60,12 @@ export interface Limits extends SqlLimits {
 export interface AgentSettings {
   readonly name: string;
   readonly tenant: string;
-  /** In lower-case hex. The token itself is not kept. */
-  readonly tokenSha256: string;
+  /** In lower-case hex. The token itself is not kept. Undefined for an OAuth agent. */
+  readonly tokenSha256: string | undefined;
+  /** The id of the person on whose behalf it calls, from the config or from a verified claim. */
+  readonly actsFor: string | undefined;
+  /** For an OAuth agent: the settings that let its token in, and the token's value of the person claim. */
+  readonly oauth?: { readonly admission: string; readonly user: string | undefined };
   /** The agent's own `hold`, or else the config's. */
   readonly hold: number;
   readonly rateLimit: Rate | undefined;
@@ -69,7 +75,9 @@ export interface AgentSettings {
 export interface ApproverSettings {
   readonly name: string;
   readonly tenant: string;
-  readonly tokenSha256: string;
+  /** Undefined for someone who comes only by sign-on or Slack. */
+  readonly tokenSha256: string | undefined;
+  readonly sso: string | false | undefined;
   readonly groups: readonly string[];
   readonly admin: boolean;
 }

@@ -10,6 +10,7 @@ import { overviewPages } from "./pages/overview.tsx";
 import { serverPages } from "./pages/servers.tsx";
 import { passkeyPages } from "./pages/passkeys.tsx";
 import { signInPages } from "./pages/sign-in.tsx";
+import { signOnPages } from "./pages/sign-on.ts";
 import { stopPages } from "./pages/stops.tsx";
 import { unknownPages } from "./pages/unknown.tsx";
 
@@ -28,5 +29,6 @@ export const PAGES: readonly Page[] = [
   ...decisionPages,
   ...serverPages,
   ...signInPages,
+  ...signOnPages,
   ...assetPages,
 ];

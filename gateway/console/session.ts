@@ -8,8 +8,8 @@
  *
  * The answer sets the cookie and redirects to `next`, a path inside the console; any other value leads to the inbox.
  * The approver is kept as given, encrypted, for `life` milliseconds or 12 hours, whichever is less. Only the methods
- * `token` and `link` are checked against the config again on each request. A vote counts only if
- * `Rulebook.findPerson` finds its approver as well.
+ * `token` and `link`, and an approver with a `signOn`, are checked against the config again on each request.
+ * A vote counts only if `Rulebook.findPerson` finds its approver as well.
  */
 import type { Approver } from "../../sdk/authority/authority.ts";
 import { endPass, holderOf, issuePass } from "../auth/passes.ts";

@@ -17,7 +17,7 @@ export function serversOf({ relay, agent, only }: Endpoint): UpstreamSettings[] 
 
 /**
  * Text that a client holds for the gateway, so that any replica can take it up after any restart. It is encrypted,
- * and opens only for the same purpose, agent and endpoint.
+ * and opens only for the same purpose, agent, person and endpoint.
  */
 export function seal(endpoint: Endpoint, purpose: string, text: string): string {
   return endpoint.relay.authority.keyring.vault.seal(labelOf(endpoint, purpose), text).toString("base64url");
@@ -30,5 +30,6 @@ export function unseal(endpoint: Endpoint, purpose: string, sealed: string): str
 }
 
 function labelOf({ agent, only }: Endpoint, purpose: string): string {
-  return `${purpose} ${JSON.stringify([agent.tenant, agent.name, only ?? null])}`;
+  const person = agent.actsFor === undefined ? [] : [agent.actsFor];
+  return `${purpose} ${JSON.stringify([agent.tenant, agent.name, only ?? null, ...person])}`;
 }

@@ -1,7 +1,7 @@
 /** The agents' front door: Streamable HTTP at `/mcp`, and the 2024-11-05 HTTP+SSE transport at `/sse`. */
 import type { FastifyInstance, FastifyReply, FastifyRequest } from "fastify";
 import { EMPTY_OBJECT } from "../../sdk/binding/raw-json.ts";
-import { identify } from "../auth/identity.ts";
+import { authenticate } from "../auth/identity.ts";
 import { isStillKnown } from "../config/people.ts";
 import { OWN_SERVER } from "../own/tools.ts";
 import type { Relay } from "../relay/relay.ts";
@@ -36,7 +36,7 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
         url,
         exposeHeadRoute: false,
         // Before the body is read, so that a stranger cannot make the gateway hold one.
-        onRequest: async (request) => void endpoints.set(request, endpointOf(relay, request)),
+        onRequest: async (request) => void endpoints.set(request, await endpointOf(relay, request)),
         handler: async (request, reply) => handler(request, reply, endpoints.get(request) as Endpoint),
       });
     }
@@ -130,13 +130,13 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
   });
 }
 
-function endpointOf(relay: Relay, { headers, params }: Pick<Request, "headers" | "params">): Endpoint {
-  const identity = identify(relay.settings, headers.authorization);
+async function endpointOf(relay: Relay, { headers, params }: Pick<Request, "headers" | "params">): Promise<Endpoint> {
+  const only = params.server || undefined;
+  const identity = await authenticate(relay, headers.authorization, only);
   if (!identity)
     throw new Refusal(401, OWN_ERROR.unauthorized, "Send an agent's token as Authorization: Bearer <token>.");
   if (identity.role !== "agent")
     throw new Refusal(403, OWN_ERROR.unauthorized, "This is an approver's token, not an agent's.");
-  const only = params.server || undefined;
   if (only !== undefined && only !== OWN_SERVER && !serverFor(relay, identity.agent, only)) {
     throw new Refusal(404, ERROR.invalidRequest, "This agent has no server of that name.");
   }

@@ -14,7 +14,17 @@ export function questionFor(
   args: JsonObject = {},
 ): Question {
   const now = new Date(relay.authority.store.clock.now());
-  return { kind, server, name, args, agent: agent.name, tenant: agent.tenant, annotations: {}, now };
+  return {
+    kind,
+    server,
+    name,
+    args,
+    agent: agent.name,
+    tenant: agent.tenant,
+    actsFor: agent.actsFor,
+    annotations: {},
+    now,
+  };
 }
 
 /** A rule that needs arguments to decide leaves the item listed, and decides when it is asked for. */

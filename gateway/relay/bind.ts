@@ -1,5 +1,5 @@
 import { refuse } from "../../sdk/authority/block.ts";
-import { bindCall, type Call } from "../../sdk/authority/call.ts";
+import { bindCall, ON_BEHALF_OF, type Call } from "../../sdk/authority/call.ts";
 import type { Reason, Stopped } from "../../sdk/authority/decision.ts";
 import { writeJson, type RawJson } from "../../sdk/binding/raw-json.ts";
 import { InvalidArguments } from "../../sdk/errors.ts";
@@ -36,7 +36,12 @@ export async function bind(relay: Relay, peer: Peer, wanted: Wanted, relist: boo
     return { code: "policy_denied", message: "This agent's credential was withdrawn while the call waited." };
   }
   try {
-    const caller = { tenantId, principalId, sessionId, attributesJson: writeJson({ roots }) };
+    const caller = {
+      tenantId,
+      principalId,
+      sessionId,
+      attributesJson: writeJson({ roots, [ON_BEHALF_OF]: peer.agent.actsFor }),
+    };
     const call = bindCall(target.server, target.tool, caller, wanted.argumentsJson, relay.settings.limits.nesting);
     const { objections, pinned } = target;
     return { target, call: { ...call, objections, vet: () => pinned?.vet(call.args) }, roots };

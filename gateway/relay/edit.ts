@@ -2,6 +2,7 @@ import type { Approver } from "../../sdk/authority/authority.ts";
 import { prepareChange, type Change } from "../../sdk/authority/change.ts";
 import { RawJson } from "../../sdk/binding/raw-json.ts";
 import { Conflict, InvalidArguments } from "../../sdk/errors.ts";
+import { findAgent } from "../config/people.ts";
 import { bind } from "./bind.ts";
 import { plainPeer } from "./peer.ts";
 import type { Relay } from "./relay.ts";
@@ -14,8 +15,8 @@ import { serverFor } from "./target.ts";
 export async function editCall(relay: Relay, approver: Approver, id: string, argumentsJson: string): Promise<Change> {
   const change = await prepareChange(relay.authority, approver, id, argumentsJson);
   const { caller, columns } = change.call;
-  const agent = relay.settings.agents.get(caller.principalId);
-  if (agent?.tenant !== caller.tenantId || !serverFor(relay, agent, columns.server)) return change;
+  const agent = findAgent(relay.settings, caller.tenantId, caller.principalId);
+  if (!agent || !serverFor(relay, agent, columns.server)) return change;
   const roots = RawJson.parse(caller.attributesJson).get("roots");
   const wanted = { server: columns.server, tool: columns.tool, argumentsJson, sessionId: caller.sessionId, roots };
   const bound = await bind(relay, plainPeer(agent, new AbortController().signal), wanted, false);

@@ -7,6 +7,7 @@ import type { Json } from "../../sdk/binding/json.ts";
 import { writeJson, type RawJson } from "../../sdk/binding/raw-json.ts";
 import { readJson } from "../../sdk/binding/read-json.ts";
 import { InvalidArguments, StoreUnavailable } from "../../sdk/errors.ts";
+import { findAgent } from "../config/people.ts";
 import type { AgentSettings, UpstreamSettings } from "../config/settings.ts";
 import { admit, SERVER_WITHHELD, type Admission } from "../trust/admit.ts";
 import type { Catalog, Tool } from "../upstream/catalog.ts";
@@ -66,7 +67,7 @@ export async function findTarget(
   }
   const tool = boundTool(definition);
   if (!tool) return { code: "unknown_tool", message: "The server's definition of this tool is not strict JSON." };
-  const admission = admit(watch, link, relay.settings.agents.get(peer.agent.name) ?? peer.agent, definition);
+  const admission = admit(watch, link, findAgent(relay.settings, peer.agent.tenant, peer.agent.name) ?? peer.agent, definition);
   // An admin may have pinned or promoted it a moment ago, through another replica.
   if (!relist && admission.objections.some(({ code }) => code === "review_required"))
     return findTarget(relay, peer, wanted, true);

@@ -5,7 +5,9 @@ import type { Rulebook } from "../../sdk/authority/authority.ts";
 import { openAuthority } from "../../sdk/authority/open.ts";
 import { codeOf, ConfigError, messageOf } from "../../sdk/errors.ts";
 import { within } from "../../sdk/within.ts";
+import { signedOn } from "../auth/signed-on.ts";
 import type { Settings } from "../config/settings.ts";
+import { oauthTerms } from "../config/sso.ts";
 import { unmatchedContracts } from "../contracts/unmatched.ts";
 import { startNotifier } from "../notify/notifier.ts";
 import type { Relay } from "../relay/relay.ts";
@@ -110,18 +112,19 @@ function warnOfUnmatchedContracts({ settings, upstreams, log }: Relay): void {
   }
 }
 
-function rulebookOf({ policy, agents, approvers, servers, limits, retention }: Settings): Rulebook {
+function rulebookOf({ policy, agents, approvers, servers, limits, retention, sso }: Settings): Rulebook {
   return {
     policy,
     retention,
     ratesOf: (call) => ({
-      agent: agents.get(call.principal_id)?.rateLimit,
+      agent: (agents.get(call.principal_id) ?? oauthTerms(sso, call.principal_id))?.rateLimit,
       server: servers.get(call.server)?.rateLimit,
     }),
     refusals: limits.refusals,
     nesting: limits.nesting,
     pendingApprovals: limits.pendingApprovals,
-    findPerson(tenant, name) {
+    findPerson(tenant, name, signOn) {
+      if (signOn) return signedOn({ approvers, sso }, tenant, name, signOn);
       const person = approvers.get(name);
       return person?.tenant === tenant ? person : undefined;
     },

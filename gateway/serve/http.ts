@@ -2,10 +2,13 @@
 import { fastify, type FastifyInstance, type FastifyReply, type FastifyRequest } from "fastify";
 import type { Readable } from "node:stream";
 import { messageOf } from "../../sdk/errors.ts";
+import { addOAuthMetadata } from "../api/oauth-metadata.ts";
 import { Problem, problemOf } from "../api/problem.ts";
 import { addApiRoutes } from "../api/routes.ts";
 import { addSlackRoute } from "../api/slack.ts";
+import { TokenRefused } from "../auth/access-token.ts";
 import { foreignHeader } from "../auth/origin.ts";
+import { challengeFor } from "../auth/resource-metadata.ts";
 import { addConsoleRoutes } from "../console/routes.ts";
 import { addMcpRoutes } from "../mcp/routes.ts";
 import { OWN_ERROR, Refusal, responseText } from "../mcp/rpc.ts";
@@ -49,6 +52,7 @@ export function createHttpServer(relay: Relay): FastifyInstance {
   addApiRoutes(app, relay);
   addConsoleRoutes(app, relay);
   addSlackRoute(app, relay);
+  addOAuthMetadata(app, relay);
   return app;
 }
 
@@ -74,7 +78,7 @@ function readBody(request: FastifyRequest, payload: Readable, limit: number): Pr
 }
 
 /** Agents are refused in JSON-RPC, and everyone else with a problem. */
-function refuse({ log }: Relay, error: unknown, request: FastifyRequest, reply: FastifyReply): void {
+function refuse({ log, settings }: Relay, error: unknown, request: FastifyRequest, reply: FastifyReply): void {
   const refused = error instanceof Refusal ? error : (problemOf(error) ?? frameworkProblem(error));
   if (refused.status === 500) {
     log.error(
@@ -84,16 +88,22 @@ function refuse({ log }: Relay, error: unknown, request: FastifyRequest, reply: 
   }
   // Left open, so that a client which is still sending can read why it was refused.
   if (refused.status === 413) reply.removeHeader("connection");
-  if (refused.status === 401) reply.header("www-authenticate", 'Bearer realm="onceover"');
+  if (refused.status === 401 || error instanceof TokenRefused) {
+    reply.header("www-authenticate", challengeFor(settings, request.url, error));
+  }
   if (refused.status === 405) reply.header("allow", "POST");
   reply.code(refused.status);
   if (refused instanceof Problem && !/^\/(mcp|sse)\b/.test(request.url)) {
     void reply.type("application/problem+json").send(refused.text);
     return;
   }
-  const code = { 403: OWN_ERROR.denied, 413: OWN_ERROR.limit, 500: ERROR.internal, 503: OWN_ERROR.unavailable }[
-    refused.status
-  ];
+  const code = {
+    401: OWN_ERROR.unauthorized,
+    403: OWN_ERROR.denied,
+    413: OWN_ERROR.limit,
+    500: ERROR.internal,
+    503: OWN_ERROR.unavailable,
+  }[refused.status];
   const { answer } =
     refused instanceof Refusal ? refused : new Refusal(refused.status, code ?? ERROR.invalidRequest, refused.message);
   void reply.type("application/json").send(responseText(null, answer));

@@ -29,7 +29,7 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
   const { database } = authority.store;
   await certifyPolicy(authority, call.caller.tenantId);
   for (let losses = 0; losses < MAX_LOSSES; losses++) {
-    const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations);
+    const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations, call.actsFor);
     const limited = losses === 0 && (await overLimit(authority, call.columns, verdict));
     if (limited) return block(authority, call, [limited], { policy });
     const { objections = [] } = call;

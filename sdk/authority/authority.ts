@@ -1,3 +1,4 @@
+import type { SignOn } from "../evidence/certificate.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../logger.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -12,7 +13,7 @@ import type { RefusalBudget } from "./refusal-budget.ts";
 export interface Rulebook {
   readonly policy: Policy;
   /** Who may approve for a tenant today. The vote of someone who is no longer found does not count. */
-  readonly findPerson: (tenant: string, name: string) => Person | undefined;
+  readonly findPerson: (tenant: string, name: string, signOn?: SignOn) => Person | undefined;
   /** The limits that are set on a call's agent and server. Its rule may have one too. */
   readonly ratesOf: (call: CallColumns) => { readonly agent?: Rate | undefined; readonly server?: Rate | undefined };
   /** How many of one agent's refusals are stored. */
@@ -52,4 +53,6 @@ export interface Approver extends Person {
   readonly admin: boolean;
   /** How they signed in. */
   readonly method: string;
+  /** Signed into their vote, so that any replica can tell later which groups it counts for. */
+  readonly signOn?: SignOn;
 }

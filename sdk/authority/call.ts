@@ -38,6 +38,7 @@ export interface Call {
   readonly caller: Caller;
   readonly argumentsJson: string;
   readonly args: JsonObject;
+  readonly actsFor: string | undefined;
   readonly columns: CallColumns;
   /** Why its tool is withheld from this caller. With any, the call is blocked whatever the rules say. */
   readonly objections?: readonly Reason[];
@@ -82,7 +83,15 @@ export function bindCall(server: BoundServer, tool: BoundTool, caller: Caller, j
     call_key: keyOf(digests.intent, digests.schema, digests.server, digests.context),
     intent_key: keyOf(caller.tenantId, server.identity, digests.intent),
   };
-  return { server, tool, caller, argumentsJson: json, args, columns };
+  return { server, tool, caller, argumentsJson: json, args, actsFor: actsForIn(attributes), columns };
+}
+
+/** The attribute that names the person behind a call. A gateway sets it from the credential, and lets no agent do so. */
+export const ON_BEHALF_OF = "on_behalf_of";
+
+export function actsForIn(attributes: JsonObject): string | undefined {
+  const person = attributes[ON_BEHALF_OF];
+  return typeof person === "string" && person !== "" ? person : undefined;
 }
 
 /** A short, fixed-length stand-in for its parts, fit for an index. */

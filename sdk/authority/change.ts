@@ -10,7 +10,7 @@ import type { Approver, Authority } from "./authority.ts";
 import { bindCall, type Call } from "./call.ts";
 import { close } from "./close.ts";
 import type { Permit } from "./next-step.ts";
-import { findApproval, ruleAgain, wrongStatus } from "./review.ts";
+import { findApproval, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 import { rule } from "./ruling.ts";
 import { openRequest, readStored } from "./stored-request.ts";
 import { approve } from "./vote.ts";
@@ -35,6 +35,7 @@ export async function prepareChange(
   const request = openRequest(authority, original);
   if (!request) throw new Conflict("approval_invalid", "the stored request has been altered; deny it");
   const standing = ruleAgain(authority, original)?.verdict;
+  if (standing && "terms" in standing) refuseOwnCall(standing.terms, approver);
   if (standing && "terms" in standing && !approver.admin && !mayVote(standing.terms, approver)) {
     throw new Forbidden("not_an_approver", `this call is decided by ${standing.terms.approvers?.join(", ")}`);
   }
@@ -52,10 +53,11 @@ export async function prepareChange(
   if (call.columns.digests.intent === digests.intent) {
     throw new Conflict("nothing_changed", "these are the arguments that the agent sent; approve its request instead");
   }
-  const { verdict } = rule(authority, call.columns, call.args, call.tool.annotations);
+  const { verdict } = rule(authority, call.columns, call.args, call.tool.annotations, call.actsFor);
   const named = `rule "${verdict.rule}"`;
   if (verdict.action === "deny") throw new Conflict("policy_denied", `${named} denies the edited call`);
   if (verdict.action === "error") throw new Conflict("policy_error", `${named}: ${verdict.message}`);
+  refuseOwnCall(verdict.terms, approver);
   if (!mayVote(verdict.terms, approver)) {
     const others = verdict.terms.approvers?.join(", ");
     throw new Forbidden("not_an_approver", `the edited call falls under ${named}, which is approved by ${others}`);

@@ -6,9 +6,9 @@ import type { ApprovalRow } from "../store/rows.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy } from "./certify.ts";
 import { onceKeyOf } from "./rations.ts";
-import { aboutApproval, findApproval, noteBytes, ruleAgain, wrongStatus } from "./review.ts";
+import { aboutApproval, findApproval, noteBytes, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 
-/** Open to an admin, and to anyone whom the rule in force lets approve. */
+/** Open to an admin, and to anyone whom the rule in force lets approve. Whom it excludes may still call their own call off. */
 export async function close(
   authority: Authority,
   approver: Approver,
@@ -22,7 +22,9 @@ export async function close(
   const approval = await findApproval(authority, scope, id);
   const ruling = ruleAgain(authority, approval);
   const terms = ruling && "terms" in ruling.verdict ? ruling.verdict.terms : undefined;
-  if (terms && !approver.admin && !mayVote(terms, approver)) {
+  const isCallingOff = closing !== "lift" && terms?.excluded === approver.name;
+  if (terms && !approver.admin && !isCallingOff && !mayVote(terms, approver)) {
+    refuseOwnCall(terms, approver);
     throw new Forbidden("not_an_approver", `this call is decided by ${terms.approvers?.join(", ")} or an admin`);
   }
   const policy = ruling?.policy ?? { digest: authority.rulebook.policy.digest, rule: approval.rule };

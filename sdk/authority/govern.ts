@@ -234,7 +234,8 @@ class Passage {
   }
 
   #verdict(): Ruling["verdict"] {
-    const { verdict, policy } = rule(this.#authority, this.#call.columns, this.#call.args, this.#call.tool.annotations);
+    const { columns, args, tool, actsFor } = this.#call;
+    const { verdict, policy } = rule(this.#authority, columns, args, tool.annotations, actsFor);
     this.#policy = policy;
     return verdict;
   }

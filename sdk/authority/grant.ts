@@ -1,11 +1,11 @@
 import { differingDigests } from "../binding/digests.ts";
-import type { Content, ContentOf, GrantContent } from "../evidence/certificate.ts";
+import type { Content, ContentOf, GrantContent, SignOn } from "../evidence/certificate.ts";
 import { mayVote } from "../policy/quorum.ts";
 import type { Terms } from "../policy/verdict.ts";
 import type { ApprovalRecord, VoteRow } from "../store/read-approvals.ts";
 import type { Standing } from "../store/read-standing.ts";
 import type { CallColumns } from "../store/rows.ts";
-import type { Authority } from "./authority.ts";
+import type { Approver, Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
 import { passkeyVoters } from "./passkey/votes.ts";
 import { approvedText } from "./stored-request.ts";
@@ -47,23 +47,40 @@ export function isAbout(
 }
 
 /** The votes that the people they name did cast on this approval. A row added by hand has no such signature. */
-export function signedVotes(authority: Authority, approval: ApprovalRecord): VoteRow[] {
-  return approval.votes.filter(({ approver, certificate, certificate_hash }) => {
-    const content = authority.keyring.open(certificate ?? "", certificate_hash);
-    return isAbout(content, approval.id, approval) && content.event === "vote" && content.approver.id === approver;
+export function signedVotes(authority: Authority, approval: ApprovalRecord): (VoteRow & { signOn?: SignOn })[] {
+  return approval.votes.flatMap((vote) => {
+    const content = authority.keyring.open(vote.certificate ?? "", vote.certificate_hash);
+    const isTheirs =
+      isAbout(content, approval.id, approval) && content.event === "vote" && content.approver.id === vote.approver;
+    return isTheirs ? [{ ...vote, signOn: content.sign_on }] : [];
   });
 }
 
 /** Whether this person's vote counts under these terms today. */
-export function counts(authority: Authority, tenant: string, terms: Terms, name: string): boolean {
-  const person = authority.rulebook.findPerson(tenant, name);
+export function counts(authority: Authority, tenant: string, terms: Terms, name: string, signOn?: SignOn): boolean {
+  const person = authority.rulebook.findPerson(tenant, name, signOn);
   return person !== undefined && mayVote(terms, person);
+}
+
+/** For a grant: what the identity provider said of each of its approvers, as their own votes have it. */
+export function signOnsOf(
+  authority: Authority,
+  approval: ApprovalRecord,
+  names: readonly string[],
+  last: Approver,
+): Pick<GrantContent, "sign_ons"> {
+  const said = new Map(signedVotes(authority, approval).map(({ approver, signOn }) => [approver, signOn]));
+  if (!said.has(last.name)) said.set(last.name, last.signOn);
+  const signOns = names.map((name) => said.get(name) ?? null);
+  return signOns.some(Boolean) ? { sign_ons: signOns } : {};
 }
 
 /** Whether the people who granted it would be enough under the rule now in force. */
 export async function satisfies(authority: Authority, { content }: Grant, terms: Terms): Promise<boolean> {
   const approval = { id: content.mcp.approval_id, tenant_id: content.tenant_id, digests: content.mcp.approved_digests };
   const voters = terms.requirePasskey ? await passkeyVoters(authority, approval, content.votes) : content.approvers;
-  const people = [...new Set(voters)].filter((name) => counts(authority, content.tenant_id, terms, name));
-  return people.length >= terms.quorum;
+  const people = content.approvers.filter(
+    (name, at) => voters.includes(name) && counts(authority, content.tenant_id, terms, name, content.sign_ons?.[at] ?? undefined),
+  );
+  return new Set(people).size >= terms.quorum;
 }

@@ -1,9 +1,11 @@
 /** What every act of an approver on an approval starts with. */
-import { Conflict, NotFound } from "../errors.ts";
+import { Conflict, Forbidden, NotFound } from "../errors.ts";
 import type { ContentOf } from "../evidence/certificate.ts";
+import type { Terms } from "../policy/verdict.ts";
 import { readApproval, type ApprovalRecord } from "../store/read-approvals.ts";
 import type { ApprovalRow, Scope } from "../store/rows.ts";
-import type { Authority } from "./authority.ts";
+import type { Approver, Authority } from "./authority.ts";
+import { actsForIn } from "./call.ts";
 import { header, subject } from "./certify.ts";
 import { rule, type Ruling } from "./ruling.ts";
 import { openRequest, readStored } from "./stored-request.ts";
@@ -18,7 +20,15 @@ export async function findApproval(authority: Authority, scope: Scope, id: strin
 /** What the policy in force says of the stored call. Undefined if that can no longer be read. */
 export function ruleAgain(authority: Authority, approval: ApprovalRow): Ruling | undefined {
   const request = openRequest(authority, approval);
-  return request && rule(authority, approval, readStored(request.arguments_json), readStored(request.annotations_json));
+  if (!request) return undefined;
+  const actsFor = actsForIn(readStored(request.attributes_json));
+  return rule(authority, approval, readStored(request.arguments_json), readStored(request.annotations_json), actsFor);
+}
+
+/** `mayVote` refuses this person too. This says why. */
+export function refuseOwnCall(terms: Terms, { name }: Approver): void {
+  if (terms.excluded !== name) return;
+  throw new Forbidden("own_call", "this call is made on your behalf, so its rule needs someone else to approve it");
 }
 
 /** The error for acting on an approval that has moved on. Its code names the status. */

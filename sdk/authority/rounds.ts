@@ -67,7 +67,7 @@ export async function allowRound(
   round: Round,
 ): Promise<Allowed | Stopped | undefined> {
   const { execution, number, argumentsJson } = round;
-  const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations);
+  const { verdict, policy } = rule(authority, call.columns, call.args, call.tool.annotations, call.actsFor);
   const reasons = [
     ...(call.objections ?? []),
     ...why.mismatches(execution.digests, call.columns.digests),

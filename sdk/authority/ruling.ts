@@ -10,7 +10,13 @@ export interface Ruling {
 }
 
 /** What the policy in force says of a call, now. */
-export function rule(authority: Authority, call: CallColumns, args: JsonObject, annotations: JsonObject): Ruling {
+export function rule(
+  authority: Authority,
+  call: CallColumns,
+  args: JsonObject,
+  annotations: JsonObject,
+  actsFor?: string,
+): Ruling {
   const { policy } = authority.rulebook;
   const verdict = policy.decide({
     kind: "tool",
@@ -19,6 +25,7 @@ export function rule(authority: Authority, call: CallColumns, args: JsonObject, 
     args,
     agent: call.principal_id,
     tenant: call.tenant_id,
+    actsFor,
     annotations,
     now: new Date(authority.store.clock.now()),
   });

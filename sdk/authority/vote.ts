@@ -5,9 +5,9 @@ import type { Terms } from "../policy/verdict.ts";
 import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy, instant } from "./certify.ts";
-import { counts, signedVotes } from "./grant.ts";
+import { counts, signedVotes, signOnsOf } from "./grant.ts";
 import { checkVotersPasskey, passkeyVoters } from "./passkey/votes.ts";
-import { aboutApproval, findApproval, noteBytes, ruleAgain, wrongStatus } from "./review.ts";
+import { aboutApproval, findApproval, noteBytes, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 
 export interface Vote {
   readonly approvalId: string;
@@ -34,6 +34,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
   if (verdict.action === "deny") throw new Conflict("policy_denied", `rule "${verdict.rule}" now denies this call`);
   if (verdict.action === "error") throw new Conflict("policy_error", `rule "${verdict.rule}": ${verdict.message}`);
   const { terms } = verdict;
+  refuseOwnCall(terms, approver);
   if (!mayVote(terms, approver)) {
     throw new Forbidden("not_an_approver", `rule "${verdict.rule}" is approved by ${terms.approvers?.join(", ")}`);
   }
@@ -55,6 +56,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
         event: "vote",
         approver: { id: approver.name, method: approver.method },
         ...(vote.passkey && { passkey: vote.passkey }),
+        ...(approver.signOn && { sign_on: approver.signOn }),
       });
   if (signedVote) votes.set(approver.name, signedVote.content_hash);
   const granting = votes.size >= terms.quorum;
@@ -70,6 +72,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
         quorum: terms.quorum,
         votes: [...votes.values()],
         approvers: [...votes.keys()],
+        ...signOnsOf(authority, approval, [...votes.keys()], approver),
         expires_at: expiresAt,
       })
     : undefined;
@@ -95,8 +98,8 @@ async function countedVotes(
   approval: ApprovalRecord,
   terms: Terms,
 ): Promise<Map<string, string>> {
-  const counted = signedVotes(authority, approval).filter(({ approver }) =>
-    counts(authority, approval.tenant_id, terms, approver),
+  const counted = signedVotes(authority, approval).filter(({ approver, signOn }) =>
+    counts(authority, approval.tenant_id, terms, approver, signOn),
   );
   const votes = new Map(counted.map(({ approver, certificate_hash }) => [approver, certificate_hash]));
   if (!terms.requirePasskey) return votes;

@@ -27,6 +27,9 @@ const digests = z.object({ intent: digest, schema: digest, server: digest, conte
 const instant = z.iso.datetime();
 /** One id per person, and how they signed in: `token`, or `host` for a program that embeds the SDK. */
 const approver = z.object({ id: z.string(), method: z.string() });
+/** What an identity provider said of a person: the claim that named them, and those of their groups that count here. */
+const signOn = z.object({ issuer: z.string(), claim: z.string(), value: z.string(), groups: z.array(z.string()) });
+export type SignOn = z.infer<typeof signOn>;
 /** `rule` is null when the call was refused before any rule was tried. */
 const policy = z.object({ digest, rule: z.string().nullable() });
 const subject = { server: z.string(), tool: z.string(), principal_id: z.string() };
@@ -48,7 +51,7 @@ const approval = {
 
 const approvalContent = z.discriminatedUnion("event", [
   /** `passkey` is the person's own signature over the approval's id and digests. */
-  z.object({ ...approval, event: z.literal("vote"), approver, passkey: assertionSchema.optional() }),
+  z.object({ ...approval, event: z.literal("vote"), approver, passkey: assertionSchema.optional(), sign_on: signOn.optional() }),
   /** A denial names as `replaced_by` the approval of the edited call, if the person put one in its place. */
   z.object({ ...approval, event: z.enum(["denial", "lift"]), approver, replaced_by: z.string().optional() }),
   /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force, or whose tool changed. */
@@ -60,6 +63,8 @@ const approvalContent = z.discriminatedUnion("event", [
     /** The content hashes of the votes, and beside each the id of who cast it. */
     votes: z.array(digest),
     approvers: z.array(z.string()),
+    /** Beside each vote its `sign_on`, or null. Left out when no vote has one. */
+    sign_ons: z.array(signOn.nullable()).optional(),
     expires_at: instant,
   }),
 ]);

@@ -205,12 +205,21 @@ function coverageOf(rule: ParsedRule): CompiledRule["covers"] {
 }
 
 function verdictOf(
-  rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit">,
+  rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit" | "separateDuties">,
   question: Question,
   rations: Rations = {},
 ): Verdict {
   if (rule.action === "deny") return { action: "deny", rule: rule.name };
+  const excluded = rule.separateDuties ? question.actsFor : undefined;
+  if (rule.separateDuties && excluded === undefined) {
+    return {
+      action: "error",
+      rule: rule.name,
+      message: "it separates duties, and nobody is known to be behind this call",
+    };
+  }
+  const terms = excluded === undefined ? rule.terms : { ...rule.terms, excluded };
   const repeatable =
     rule.repeatable ?? (rule.action === "allow" && !rations.once && question.annotations.readOnlyHint === true);
-  return { action: rule.action, rule: rule.name, repeatable, terms: rule.terms, rateLimit: rule.rateLimit, ...rations };
+  return { action: rule.action, rule: rule.name, repeatable, terms, rateLimit: rule.rateLimit, ...rations };
 }

@@ -5,12 +5,20 @@ import { suggestion, type Path, type Problem } from "./problems.ts";
 import { mayVote, type Person } from "./quorum.ts";
 import { mayNeedPerson, rule as ruleSchema, type ParsedRule } from "./rules.ts";
 
+/** Those whom an identity provider vouches for, and no config lists. */
+export interface Outsiders {
+  readonly groups: readonly string[];
+  readonly isPerson: (name: string) => boolean;
+  readonly isAgent: (name: string) => boolean;
+}
+
 /** What a rule may name. The last two are undefined while an entry that they come from is unreadable. */
 export interface Known {
   readonly servers: readonly string[];
   readonly agents: readonly string[];
   readonly tenants: readonly string[] | undefined;
   readonly approvers: readonly (Person & { readonly tenant: string })[] | undefined;
+  readonly outsiders?: Outsiders | undefined;
   tenantOf(agent: string): string | undefined;
 }
 
@@ -20,14 +28,19 @@ export function checkReferences(rules: unknown, known: Known): Problem[] {
     const rule = ruleSchema.safeParse(written).data;
     if (!rule) return [];
     const path = ["rules", index];
-    const voters = known.approvers?.flatMap(({ name, groups }) => [name, ...groups]);
+    const { groups: outside = [], isPerson = () => false, isAgent = () => false } = known.outsiders ?? {};
+    const vouched = [...outside, ...(rule.approvers ?? []).filter(isPerson)];
+    const voters = known.approvers?.flatMap(({ name, groups }) => [name, ...groups]).concat(vouched);
+    const agents = [...known.agents, ...(rule.agents ?? []).filter(isAgent)];
     const strangers = [
       ...unknownServers(rule, path, known.servers),
-      ...unknownNames("agent", rule.agents, [...path, "agents"], known.agents),
+      ...unknownNames("agent", rule.agents, [...path, "agents"], agents),
       ...unknownNames("tenant", rule.tenants, [...path, "tenants"], known.tenants),
       ...unknownNames("approver or group", rule.approvers, [...path, "approvers"], voters),
     ];
-    return strangers.length > 0 ? strangers : unreachableQuorum(rule, path, known);
+    // Nobody can say how many people the issuer has.
+    const isOpen = vouched.some((name) => rule.approvers?.includes(name) ?? true);
+    return strangers.length > 0 || isOpen ? strangers : unreachableQuorum(rule, path, known);
   });
 }
 

@@ -49,6 +49,10 @@ export const rule = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether a vote counts only if the person signed it with a passkey. Default: false."),
+  separateDuties: z
+    .boolean()
+    .optional()
+    .describe("Whether nobody may approve a call that is made on their own behalf."),
   ttl: life.optional().describe("How long a request waits for its approval. Default: 1h."),
   grantTtl: life.optional().describe("How long an approval can be used once granted. Default: ttl."),
   repeatable: z
@@ -75,7 +79,7 @@ export function needlessKeys(parsed: ParsedRule): Problem[] {
   if (mayNeedPerson(parsed)) {
     for (const key of ["resources", "prompts"] as const) refuse(key, "can only be allowed or denied, not approved");
   } else {
-    for (const key of ["approvers", "quorum", "requirePasskey", "ttl", "grantTtl"] as const) {
+    for (const key of ["approvers", "quorum", "requirePasskey", "separateDuties", "ttl", "grantTtl"] as const) {
       refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
     }
   }

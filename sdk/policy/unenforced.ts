@@ -2,7 +2,7 @@
  * Settings that have a reserved meaning and are not enforced yet. Each is refused, so that nobody relies on a guard
  * that does nothing. `*` is any name or index, and `=value` reserves one value of a key.
  */
-const UNENFORCED = new Set(["rules.*.record", "rules.*.separateDuties"]);
+const UNENFORCED = new Set(["rules.*.record"]);
 
 export const NOT_ENFORCED = "is not enforced by this version, so it is refused rather than ignored";
 

@@ -13,6 +13,8 @@ export interface Question {
   readonly args: JsonObject;
   readonly agent: string;
   readonly tenant: string;
+  /** The person on whose behalf the call is made, if that is known. */
+  readonly actsFor?: string | undefined;
   readonly annotations: JsonObject;
   readonly now: Date;
 }
@@ -24,6 +26,8 @@ export interface Terms {
   readonly quorum: number;
   /** Only a vote that the person signed with a passkey counts. */
   readonly requirePasskey?: boolean | undefined;
+  /** Under `separateDuties`, the person on whose behalf the call is made. */
+  readonly excluded?: string;
   /** Life of the request, in milliseconds. */
   readonly ttl: number;
   /** Life of the approval once granted, in milliseconds. */

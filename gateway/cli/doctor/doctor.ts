@@ -35,8 +35,9 @@ export async function examine(file: string): Promise<Finding[]> {
   }
 }
 
-function checkConfig({ file, agents, approvers, listen, publicUrl }: Settings): Finding[] {
-  const tenants = new Set([...agents.values()].map(({ tenant }) => tenant));
+function checkConfig({ file, agents, approvers, listen, publicUrl, sso }: Settings): Finding[] {
+  const tenants = new Set([...[...agents.values()].map(({ tenant }) => tenant), ...(sso?.agents ? sso.tenants : [])]);
+  for (const tenant of sso?.approvers?.groups.length ? sso.tenants : []) tenants.delete(tenant);
   for (const { tenant } of approvers.values()) tenants.delete(tenant);
   const exposed = !/^(127\.|::1$|localhost$)/.test(listen.host) && !publicUrl?.startsWith("https:");
   return [

@@ -53,6 +53,7 @@ function Pending({ authority, approver, approval, signing }: Omit<Props, "story"
   const quorum = terms?.quorum ?? approval.quorum;
   const voters = signing?.voters ?? approval.votes.map((vote) => vote.approver);
   const isVoter = terms !== undefined && mayVote(terms, approver);
+  const isOwn = terms?.excluded === approver.name;
   const isCounted = voters.includes(approver.name) && voters.length < quorum;
   const path = `calls/${approval.id}`;
   return (
@@ -70,10 +71,13 @@ function Pending({ authority, approver, approval, signing }: Omit<Props, "story"
       )}
       {!verdict && <Notice tone="bad">The stored request has been altered. It can only be denied.</Notice>}
       {verdict && !terms && <Notice tone="bad">Rule {verdict.rule} no longer lets this call be approved.</Notice>}
-      {terms && !isVoter && <Notice tone="plain">This call is approved by {terms.approvers?.join(", ")}.</Notice>}
+      {isOwn && <Notice tone="plain">This call is made on your behalf, so someone else must approve it.</Notice>}
+      {terms && !isVoter && !isOwn && (
+        <Notice tone="plain">This call is approved by {terms.approvers?.join(", ")}.</Notice>
+      )}
       {isCounted && <Notice tone="good">Your vote is in.</Notice>}
       {isVoter && !isCounted && signing?.notice}
-      {(isVoter || approver.admin || !terms) && (
+      {(isVoter || isOwn || approver.admin || !terms) && (
         <Form id="decide" action={`${path}/approve`} class="stack" fields={{ intent_digest: approval.digests.intent }}>
           <NoteField label="Note" hint="the agent gets it if you deny" />
           <div class="buttons">
@@ -86,7 +90,7 @@ function Pending({ authority, approver, approval, signing }: Omit<Props, "story"
               <Icon name="cross" /> Deny
             </button>
           </div>
-          {terms && (
+          {terms && !isOwn && (
             <a id="change" class="button quiet" href={`${path}/change`} data-key="e">
               Approve with changes…
             </a>

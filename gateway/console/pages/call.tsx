@@ -1,3 +1,5 @@
+import { actsForIn } from "../../../sdk/authority/call.ts";
+import { readStored } from "../../../sdk/authority/stored-request.ts";
 import { NotFound } from "../../../sdk/errors.ts";
 import { readCertificate } from "../../../sdk/store/certificates.ts";
 import { Arguments, NoArguments } from "../call/arguments.tsx";
@@ -89,6 +91,7 @@ function absence({ approval }: Story): string {
 }
 
 function Details({ story: { call, approval, execution, request, entries } }: { story: Story }) {
+  const actsFor = request && actsForIn(readStored(request.attributes_json));
   const [ruled] = entries.flatMap(({ content }) => ("policy" in content ? [content.policy.rule] : []));
   return (
     <section class="card stack">
@@ -96,6 +99,7 @@ function Details({ story: { call, approval, execution, request, entries } }: { s
       <Facts
         facts={[
           ["Agent", <Name text={call.principal_id} />],
+          ["On behalf of", actsFor && <Name text={actsFor} />],
           ["Server", <Name text={call.server_identity} />],
           ["Rule", approval?.rule ?? ruled],
           ["Session", typeof request?.session_id === "string" && <Json json={JSON.stringify(request.session_id)} />],

@@ -1,0 +1,114 @@
+/** An OAuth access token, checked against the issuer's keys. It can only ever stand for an agent. */
+import type { JWTPayload, JWTVerifyGetKey } from "jose";
+import { OnceoverError } from "../../sdk/errors.ts";
+import { sha256 } from "../../sdk/keys/sha256.ts";
+import type { AgentSettings } from "../config/settings.ts";
+import { AGENT_PREFIX, personId, type OAuthAgents, type SsoSettings } from "../config/sso.ts";
+import type { Relay } from "../relay/relay.ts";
+import { listAt, nameAt, personIn, tenantIn } from "./claims.ts";
+import { issuerOf, IssuerUnavailable } from "./issuer.ts";
+
+const SKEW = 5000;
+const KEPT_FOR = 60_000;
+const MAX_KEPT = 10_000;
+
+/** The codes are those of RFC 6750. The message quotes nothing of the token. */
+export class TokenRefused extends OnceoverError {
+  constructor(why: string, code: "invalid_token" | "insufficient_scope" = "invalid_token") {
+    super(code, `the access token is refused: ${why}`);
+  }
+}
+
+interface Verified {
+  readonly agent: AgentSettings;
+  readonly audiences: readonly string[];
+  readonly until: number;
+}
+
+/** By the settings that they were checked under, so that a reload forgets them all. */
+const verified = new WeakMap<SsoSettings, Map<string, Verified>>();
+
+/**
+ * Undefined for what is no JWT, or where the config takes none. `only` is the server of an endpoint for one server.
+ * Throws TokenRefused or IssuerUnavailable.
+ */
+export async function agentOfToken(relay: Relay, token: string, only?: string): Promise<AgentSettings | undefined> {
+  const { sso } = relay.settings;
+  if (!sso?.agents || !/^[\w-]+\.[\w-]+\.[\w-]*$/.test(token)) return undefined;
+  let kept = verified.get(sso);
+  if (!kept) verified.set(sso, (kept = new Map<string, Verified>()));
+  const key = sha256(token);
+  let known = kept.get(key);
+  if (!known || known.until <= relay.authority.store.clock.now()) {
+    known = await verify(relay, sso, sso.agents, token);
+    if (relay.settings.sso !== sso) return agentOfToken(relay, token, only);
+    if (kept.size >= MAX_KEPT) kept.clear();
+    kept.set(key, known);
+  }
+  const paths = ["", "/", "/mcp", "/sse", ...(only === undefined ? [] : [`/mcp/${only}`, `/sse/${only}`])];
+  const accepted = [...paths.map((path) => sso.publicUrl + path), ...sso.agents.audience];
+  if (!known.audiences.some((audience) => accepted.includes(audience))) {
+    throw new TokenRefused(`it is for another audience; ask for the resource ${sso.publicUrl}/mcp`);
+  }
+  return known.agent;
+}
+
+async function verify(relay: Relay, sso: SsoSettings, agents: OAuthAgents, token: string): Promise<Verified> {
+  const claims = await signedClaims(relay, sso, agents, token);
+  if (claims.cnf !== undefined) throw new TokenRefused("it is bound to a key, and only bearer tokens are taken");
+  const principal = nameAt(claims, sso.claims.agent);
+  if (principal === undefined) throw new TokenRefused(`it has no usable "${sso.claims.agent}" claim`);
+  const tenant = tenantIn(sso, claims);
+  if (tenant === undefined) throw new TokenRefused("it names none of this gateway's tenants");
+  const scopes = [...listAt(claims, "scope"), ...listAt(claims, "scp")].flatMap((each) => each.split(" "));
+  if (!agents.scopes.every((scope) => scopes.includes(scope))) {
+    throw new TokenRefused(`it needs the scope ${agents.scopes.join(" ")}`, "insufficient_scope");
+  }
+
+  // A client that signs in as itself is its own subject, and no person is behind it.
+  const isClient = claims.sub !== undefined && [claims.client_id, claims.azp, claims.cid].includes(claims.sub);
+  const user = isClient ? undefined : personIn(sso, claims);
+  const name = AGENT_PREFIX + principal;
+  const agent = {
+    ...(agents.named.get(name) ?? agents.terms),
+    name,
+    tenant,
+    tokenSha256: undefined,
+    actsFor: user === undefined ? undefined : personId(sso, user),
+    oauth: { admission: agents.admission, user },
+  };
+  const until = Math.min(relay.authority.store.clock.now() + KEPT_FOR, (claims.exp ?? 0) * 1000);
+  return { agent, audiences: listAt(claims, "aud"), until };
+}
+
+async function signedClaims(relay: Relay, sso: SsoSettings, agents: OAuthAgents, token: string): Promise<JWTPayload> {
+  const { errors, jwtVerify } = await import("jose");
+  const { keys } = issuerOf(relay, sso);
+  const findKey: JWTVerifyGetKey = async (...wanted) => {
+    try {
+      return await (
+        await keys.get()
+      )(...wanted);
+    } catch (error) {
+      if (!(error instanceof errors.JWKSNoMatchingKey)) throw error;
+      // The issuer may have a new key.
+      return (await keys.again())(...wanted);
+    }
+  };
+  try {
+    const { payload } = await jwtVerify(token, findKey, {
+      issuer: sso.issuer,
+      algorithms: [...agents.algorithms],
+      requiredClaims: ["exp", "aud"],
+      currentDate: new Date(relay.authority.store.clock.now()),
+      clockTolerance: SKEW / 1000,
+    });
+    return payload;
+  } catch (error) {
+    if (error instanceof IssuerUnavailable) throw error;
+    if (error instanceof errors.JWTExpired) throw new TokenRefused("it has expired");
+    if (error instanceof errors.JOSEAlgNotAllowed) throw new TokenRefused("its algorithm is not accepted");
+    if (error instanceof errors.JWTClaimValidationFailed) throw new TokenRefused(`its "${error.claim}" claim is wrong`);
+    throw new TokenRefused("it does not bear the issuer's signature");
+  }
+}

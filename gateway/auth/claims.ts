@@ -1,0 +1,38 @@
+/** What is believed of claims whose signature has been checked. */
+import { spelling, type SsoSettings } from "../config/sso.ts";
+import { label } from "../config/values.ts";
+
+export type Claims = Readonly<Record<string, unknown>>;
+
+/** A claim's whole name comes first, since names that are URLs have dots. Otherwise a dot steps into an object. */
+export function claimAt(claims: Claims, name: string): unknown {
+  if (Object.hasOwn(claims, name)) return claims[name];
+  let value: unknown = claims;
+  for (const step of name.split(".")) {
+    value = typeof value === "object" && value && Object.hasOwn(value, step) ? (value as Claims)[step] : undefined;
+  }
+  return value;
+}
+
+/** Undefined unless the claim is fit to be a name in a certificate. */
+export function nameAt(claims: Claims, name: string): string | undefined {
+  return label.safeParse(claimAt(claims, name)).data;
+}
+
+export function listAt(claims: Claims, name: string): string[] {
+  return [claimAt(claims, name)].flat().filter((each) => typeof each === "string");
+}
+
+/** The value of the person claim. Many issuers let a user type any address, so an email must be marked as verified. */
+export function personIn(sso: SsoSettings, claims: Claims): string | undefined {
+  const { person } = sso.claims;
+  const value = nameAt(claims, person);
+  if (value === undefined) return undefined;
+  if (person === "email" && claims.email_verified !== true && claims.email_verified !== "true") return undefined;
+  return spelling(sso.claims, value);
+}
+
+/** Undefined unless it is a tenant that the issuer may speak for. */
+export function tenantIn({ claims: { tenant }, tenants }: SsoSettings, claims: Claims): string | undefined {
+  return tenant === undefined ? tenants[0] : tenants.find((each) => each === claimAt(claims, tenant));
+}

@@ -1,0 +1,120 @@
+/** OpenID Connect's code flow, with PKCE, state and nonce. The browser keeps its state, so any replica can end it. */
+import { randomBytes } from "node:crypto";
+import type { Configuration, ServerMetadata } from "openid-client";
+import type { Approver } from "../../sdk/authority/authority.ts";
+import { Forbidden, messageOf, NotFound } from "../../sdk/errors.ts";
+import type { SsoSettings } from "../config/sso.ts";
+import type { Relay } from "../relay/relay.ts";
+import { claimAt, type Claims } from "./claims.ts";
+import { ISSUER_TIMEOUT, issuerOf } from "./issuer.ts";
+import { approverFrom } from "./signed-on.ts";
+
+export const ATTEMPT_LIFE = 10 * 60_000;
+const SEAL = "sign-on attempt";
+
+interface Attempt {
+  readonly state: string;
+  readonly nonce: string;
+  readonly verifier: string;
+  readonly next: string | undefined;
+  readonly expires: number;
+}
+
+type WithApprovers = SsoSettings & { readonly approvers: NonNullable<SsoSettings["approvers"]> };
+
+/** Where to send the browser, and the sealed attempt that it must bring back. */
+export async function beginSignOn(relay: Relay, next: string | undefined): Promise<{ url: URL; sealed: string }> {
+  const sso = ssoOf(relay);
+  const { buildAuthorizationUrl, calculatePKCECodeChallenge } = await import("openid-client");
+  const { keyring, store } = relay.authority;
+  const [state, nonce, verifier] = [secret(), secret(), secret()];
+  const attempt: Attempt = { state, nonce, verifier, next, expires: store.clock.now() + ATTEMPT_LIFE };
+  const url = buildAuthorizationUrl(await clientOf(relay, sso), {
+    redirect_uri: callbackOf(sso),
+    scope: sso.approvers.scope,
+    state,
+    nonce,
+    code_challenge: await calculatePKCECodeChallenge(verifier),
+    code_challenge_method: "S256",
+  });
+  return { url, sealed: keyring.vault.seal(SEAL, JSON.stringify(attempt)).toString("base64url") };
+}
+
+/** `query` is what the issuer sent the browser back with. Throws Forbidden. */
+export async function finishSignOn(
+  relay: Relay,
+  sealed: string,
+  query: URLSearchParams,
+): Promise<{ approver: Approver; next: string | undefined; life: number }> {
+  const sso = ssoOf(relay);
+  const { keyring, store } = relay.authority;
+  const text = keyring.vault.open(SEAL, Buffer.from(sealed, "base64url"));
+  const attempt = text === undefined ? undefined : (JSON.parse(text) as Attempt);
+  if (!attempt || attempt.expires <= store.clock.now() || attempt.state !== query.get("state")) {
+    throw new Forbidden("sign_on_refused", "this sign-on was not begun in this browser, or it took too long");
+  }
+  const client = await clientOf(relay, sso);
+  const claims = await claimsFor(client, sso, attempt, query).catch((error: unknown) => {
+    const { error: code, cause } = error as { error?: unknown; cause?: unknown };
+    const detail = cause instanceof Error ? cause.message : undefined;
+    relay.log.warn({ cause: messageOf(error), code, detail }, "the identity provider did not confirm a sign-on");
+    throw new Forbidden("sign_on_refused", "your identity provider did not confirm who you are");
+  });
+  return { approver: approverFrom(relay.settings, sso, claims), next: attempt.next, life: sso.approvers.session };
+}
+
+async function claimsFor(
+  client: Configuration,
+  sso: SsoSettings,
+  attempt: Attempt,
+  query: URLSearchParams,
+): Promise<Claims> {
+  const { authorizationCodeGrant, fetchUserInfo } = await import("openid-client");
+  const tokens = await authorizationCodeGrant(client, new URL(`${callbackOf(sso)}?${query.toString()}`), {
+    expectedState: attempt.state,
+    expectedNonce: attempt.nonce,
+    pkceCodeVerifier: attempt.verifier,
+  });
+  const signed = tokens.claims();
+  if (!signed) throw new Error("it sent no ID token");
+  const { person, groups, tenant = person } = sso.claims;
+  const isWhole = [person, groups, tenant].every((name) => claimAt(signed, name) !== undefined);
+  if (isWhole || !client.serverMetadata().userinfo_endpoint) return signed;
+  const fetched = await fetchUserInfo(client, tokens.access_token, signed.sub);
+  // One source's mark must not vouch for the other's address.
+  const { email, email_verified } = signed.email === undefined || signed.email === fetched.email ? fetched : signed;
+  return {
+    ...fetched,
+    ...signed,
+    email,
+    email_verified: email_verified ?? (email === signed.email && signed.email_verified),
+  };
+}
+
+async function clientOf(relay: Relay, sso: WithApprovers): Promise<Configuration> {
+  const oidc = await import("openid-client");
+  const metadata = await issuerOf(relay, sso).metadata.get();
+  const { clientId, clientSecret } = sso.approvers;
+  const takesBasic = metadata.token_endpoint_auth_methods_supported?.includes("client_secret_basic") ?? true;
+  const withSecret = takesBasic ? oidc.ClientSecretBasic : oidc.ClientSecretPost;
+  const proof = clientSecret === undefined ? oidc.None() : withSecret(clientSecret);
+  const client = new oidc.Configuration(metadata as ServerMetadata, clientId, undefined, proof);
+  client.timeout = ISSUER_TIMEOUT / 1000;
+  // Every URL in the metadata has been checked to be https or on this machine.
+  oidc.allowInsecureRequests(client);
+  oidc.enableNonRepudiationChecks(client);
+  return client;
+}
+
+function ssoOf({ settings: { sso } }: Relay): WithApprovers {
+  if (!sso?.approvers) throw new NotFound("not_found", "this gateway has no single sign-on");
+  return { ...sso, approvers: sso.approvers };
+}
+
+function callbackOf({ publicUrl }: SsoSettings): string {
+  return `${publicUrl}/console/sign-on/callback`;
+}
+
+function secret(): string {
+  return randomBytes(32).toString("base64url");
+}

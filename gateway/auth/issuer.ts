@@ -1,0 +1,103 @@
+/** The identity provider's metadata and keys, fetched when first needed and never at start. */
+import type { JWTVerifyGetKey } from "jose";
+import { z } from "zod";
+import { messageOf, OnceoverError } from "../../sdk/errors.ts";
+import { issuerUrl } from "../config/sso-schema.ts";
+import type { SsoSettings } from "../config/sso.ts";
+import type { Relay } from "../relay/relay.ts";
+
+export const ISSUER_TIMEOUT = 5000;
+/** How long metadata and keys are believed without being fetched again. */
+const FRESH = 10 * 60_000;
+/** The least time between two fetches, so that strangers' tokens cannot make the gateway flood the issuer. */
+const PAUSE = 2000;
+
+const metadata = z.looseObject({
+  issuer: z.string(),
+  jwks_uri: issuerUrl,
+  authorization_endpoint: issuerUrl.optional(),
+  token_endpoint: issuerUrl.optional(),
+  userinfo_endpoint: issuerUrl.optional(),
+  token_endpoint_auth_methods_supported: z.array(z.string()).optional(),
+});
+
+export type Metadata = z.output<typeof metadata>;
+
+export class IssuerUnavailable extends OnceoverError {
+  constructor() {
+    super("issuer_unavailable", "the identity provider did not answer as it should; the gateway's log says how");
+  }
+}
+
+/** A document of the issuer's. Callers share one fetch, and for a moment afterwards its failure too. */
+class Fetched<Value> {
+  readonly #load: () => Promise<Value>;
+  #kept: { readonly value: Value; readonly at: number } | undefined;
+  #attempt: Promise<Value> | undefined;
+
+  constructor(load: () => Promise<Value>) {
+    this.#load = load;
+  }
+
+  async get(): Promise<Value> {
+    return this.#kept && performance.now() - this.#kept.at < FRESH ? this.#kept.value : this.again();
+  }
+
+  again(): Promise<Value> {
+    return (this.#attempt ??= this.#load()
+      .then((value) => (this.#kept = { value, at: performance.now() }).value)
+      .finally(() => setTimeout(() => (this.#attempt = undefined), PAUSE).unref()));
+  }
+}
+
+interface Issuer {
+  readonly url: string;
+  readonly metadata: Fetched<Metadata>;
+  readonly keys: Fetched<JWTVerifyGetKey>;
+}
+
+const issuers = new WeakMap<Relay, Issuer>();
+
+/** It outlasts a reload that keeps the issuer. Each `get` and `again` throws IssuerUnavailable. */
+export function issuerOf(relay: Relay, { issuer: url }: SsoSettings): Issuer {
+  const known = issuers.get(relay);
+  if (known?.url === url) return known;
+  const unavailable = (error: unknown): never => {
+    if (error instanceof IssuerUnavailable) throw error;
+    const cause = messageOf(error instanceof TypeError ? (error.cause ?? error) : error);
+    relay.log.error({ issuer: url, cause }, "the identity provider is unavailable");
+    throw new IssuerUnavailable();
+  };
+  const described = new Fetched(() => discover(url).catch(unavailable));
+  const keys = new Fetched(() => described.get().then(fetchKeys).catch(unavailable));
+  const issuer = { url, metadata: described, keys };
+  issuers.set(relay, issuer);
+  return issuer;
+}
+
+/** OpenID Connect Discovery, and then RFC 8414. */
+async function discover(issuer: string): Promise<Metadata> {
+  const { origin, pathname } = new URL(issuer);
+  const path = pathname.replace(/\/$/, "");
+  const found =
+    (await fetchJson(`${origin}${path}/.well-known/openid-configuration`)) ??
+    (await fetchJson(`${origin}/.well-known/oauth-authorization-server${path}`));
+  if (found === undefined) throw new Error("it publishes no metadata under /.well-known");
+  const { data, error } = metadata.safeParse(found);
+  if (error) throw new Error(`its metadata is unusable: ${z.prettifyError(error)}`);
+  if (data.issuer !== issuer) throw new Error(`it calls itself ${data.issuer}, and sso.issuer must be exactly that`);
+  return data;
+}
+
+async function fetchKeys({ jwks_uri }: Metadata): Promise<JWTVerifyGetKey> {
+  const { createLocalJWKSet } = await import("jose");
+  return createLocalJWKSet((await fetchJson(jwks_uri)) as Parameters<typeof createLocalJWKSet>[0]);
+}
+
+async function fetchJson(url: string): Promise<unknown> {
+  const response = await fetch(url, { redirect: "error", signal: AbortSignal.timeout(ISSUER_TIMEOUT) });
+  if (response.ok) return response.json();
+  await response.body?.cancel();
+  if (response.status === 404) return undefined;
+  throw new Error(`${url} answered ${response.status}`);
+}

@@ -1,0 +1,47 @@
+/** From what the issuer said of a person to who they are here, under the config in force. */
+import type { Approver } from "../../sdk/authority/authority.ts";
+import { Forbidden } from "../../sdk/errors.ts";
+import type { SignOn } from "../../sdk/evidence/certificate.ts";
+import type { Settings } from "../config/settings.ts";
+import { personId, type SsoSettings } from "../config/sso.ts";
+import { listAt, personIn, tenantIn, type Claims } from "./claims.ts";
+
+type Known = Pick<Settings, "approvers" | "sso">;
+
+/** Throws Forbidden, in words for the person who tried. */
+export function approverFrom(settings: Known, sso: SsoSettings, claims: Claims): Approver {
+  const value = personIn(sso, claims);
+  if (value === undefined) {
+    const what = sso.claims.person === "email" ? "verified email address" : `usable "${sso.claims.person}" claim`;
+    throw new Forbidden("sign_on_refused", `your identity provider gave no ${what} for you`);
+  }
+  const tenant = tenantIn(sso, claims);
+  if (tenant === undefined) throw new Forbidden("sign_on_refused", "your account is in none of this gateway's tenants");
+  const groups = listAt(claims, sso.claims.groups).filter((group) => sso.approvers?.groups.includes(group));
+  const signOn = { issuer: sso.issuer, claim: sso.claims.person, value, groups: [...new Set(groups)] };
+  const approver = signedOn(settings, tenant, personId(sso, value), signOn);
+  if (!approver) throw new Forbidden("sign_on_refused", `${value} is not an approver here, and is in no group that is`);
+  return approver;
+}
+
+/**
+ * Undefined once that sign-on would no longer lead to this name in this tenant. So a person who is given an entry
+ * after voting without one is not counted under both ids.
+ */
+export function signedOn(
+  { approvers, sso }: Known,
+  tenant: string,
+  name: string,
+  signOn: SignOn,
+): Approver | undefined {
+  if (!sso?.approvers || !sso.tenants.includes(tenant)) return undefined;
+  if (signOn.issuer !== sso.issuer || signOn.claim !== sso.claims.person) return undefined;
+  if (personId(sso, signOn.value) !== name) return undefined;
+  const { groups: believed, adminGroups } = sso.approvers;
+  const vouched = signOn.groups.filter((group) => believed.includes(group));
+  const entry = approvers.get(name);
+  if (entry ? entry.tenant !== tenant : vouched.length === 0) return undefined;
+  const groups = [...new Set([...(entry?.groups ?? []), ...vouched])];
+  const admin = entry?.admin === true || vouched.some((group) => adminGroups.includes(group));
+  return { name, tenant, groups, admin, method: "oidc", signOn };
+}

@@ -1,0 +1,33 @@
+/** What can be said of agents and approvers only once `sso` and `notify` have been read as well. */
+import { suggestion, type Problem } from "../../sdk/policy/problems.ts";
+import type { Settings } from "./settings.ts";
+import { AGENT_PREFIX, isUnlistedPerson, PERSON_PREFIX, personId } from "./sso.ts";
+
+export function checkPeople(settings: Pick<Settings, "agents" | "approvers" | "receivers" | "sso">): Problem[] {
+  const { agents, approvers, receivers, sso } = settings;
+  const problems: Problem[] = [];
+  const report = (message: string, ...path: string[]): void => void problems.push({ path, message });
+
+  for (const { name, tenant, actsFor } of agents.values()) {
+    if (name.startsWith(AGENT_PREFIX)) report(`${AGENT_PREFIX} is reserved for agents of the issuer`, "agents", name);
+    // A misspelt name would keep nobody from approving.
+    if (actsFor === undefined || approvers.get(actsFor)?.tenant === tenant || isUnlistedPerson(sso, actsFor)) continue;
+    const hint =
+      sso && actsFor.startsWith(PERSON_PREFIX)
+        ? `; that person's id is "${personId(sso, actsFor.slice(PERSON_PREFIX.length))}"`
+        : suggestion(actsFor, [...approvers.keys()]);
+    report(`there is no approver "${actsFor}" in its tenant${hint}`, "agents", name, "actsFor");
+  }
+
+  const inSlack = [...receivers.values()].flatMap((each) => (each.type === "slack" ? Object.values(each.users) : []));
+  for (const { name, groups, tokenSha256, sso: value } of approvers.values()) {
+    if ([name, ...groups].some((each) => each.startsWith(PERSON_PREFIX))) {
+      report(`${PERSON_PREFIX} is reserved for people who have no entry here`, "approvers", name);
+    }
+    if (!sso && value !== undefined) report("means nothing without a top-level sso", "approvers", name, "sso");
+    if (tokenSha256 === undefined && !(value && sso?.approvers) && !inSlack.includes(name)) {
+      report("needs a token or a tokenSha256, unless they come by sign-on or Slack", "approvers", name);
+    }
+  }
+  return problems;
+}
