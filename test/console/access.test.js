@@ -86,6 +86,9 @@ const ROWS = {
   "GET /passkeys": ["approver"],
   "GET /sign-in": ["anyone"],
   "POST /sign-in": ["anyone", () => ({ form: { token: gateway.token("eli") } })],
+  // These two need an identity provider, and test/sso tries them with one.
+  "GET /sign-on": ["anyone", () => ({ refusal: true })],
+  "GET /sign-on/callback": ["anyone", () => ({ refusal: true })],
   "POST /sign-out": ["approver", () => ({ refusal: true })],
   "GET /assets/:name": ["anyone", () => ({ id: "console.js" })],
 };

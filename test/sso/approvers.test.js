@@ -1,9 +1,11 @@
 import { verifyEvidence } from "onceover";
 import { beforeAll, describe, expect, test } from "vitest";
+import { chromiumPath, launch, openConsole } from "../console/browser.js";
 import { visitor } from "../console/visitor.js";
+import { eventually } from "../support/eventually.js";
 import { request } from "../support/http.js";
 import { newBrowser } from "./provider.js";
-import { argsOf, readApproval, signOn, startScene, timesRun, vote } from "./scene.js";
+import { argsOf, readApproval, signOn, startScene, timesRun, vote, voteInSlack } from "./scene.js";
 
 let gateway, provider, mail, config, dana, fay, gil;
 
@@ -31,6 +33,23 @@ describe("signing on", () => {
   ])("next=%s ends at %s", async (next, location) => {
     expect((await signOn(gateway, "fay", `?next=${next}`)).answer.headers.location).toBe(location);
   });
+
+  test.skipIf(!chromiumPath)("in Chromium, a link to a call leads through the provider and back to it", async () => {
+    const { approval_id: id } = await send(argsOf("any"));
+    const page = await openConsole(await launch(), gateway);
+    // The provider's own pages name a web font.
+    await page.route(({ hostname }) => hostname !== "127.0.0.1", (route) => route.abort());
+    await page.open(`calls/${id}`);
+    await page.screenshot({ path: "/tmp/sso-signin.png" });
+    await page.click("#sign-on");
+    await page.fill("[name=login]", "gil");
+    await page.fill("[name=password]", "any");
+    await page.getByRole("button", { name: "Sign-in" }).click();
+    await page.getByRole("button", { name: "Continue" }).click();
+    await page.click("#approve");
+    await eventually(async () => (await statusOf(id)) === "approved");
+    expect((await readApproval(gateway, id)).votes).toMatchObject([{ approver: "sso:gil@acme.example" }]);
+  }, 120_000);
 
   test("a configured approver needs no token, and admins come from a group", async () => {
     const [ida, hal] = await Promise.all([signOn(gateway, "ida"), signOn(gateway, "hal")]);
@@ -86,10 +105,11 @@ describe("signing on", () => {
 });
 
 describe("a quorum", () => {
-  test("counts a person once, by token and by sign-on", async () => {
+  test("counts a person once, by token, sign-on and Slack", async () => {
     const { approval_id: id } = await send(argsOf("pair"));
     await gateway.approve(id, "dana");
     await vote(gateway, dana, id);
+    expect((await voteInSlack(gateway, "dana", id)).status).toBe(200);
     expect(await readApproval(gateway, id)).toMatchObject({ status: "pending", votes: [{ approver: "dana" }] });
     await vote(gateway, fay, id);
     expect(await statusOf(id)).toBe("approved");
@@ -149,9 +169,10 @@ describe("separateDuties", () => {
     const edited = await api.post(`/approvals/${id}/change`, { intent_digest: digests.intent, arguments: argsOf("any") });
     expect([edited.status, edited.body.code]).toEqual([403, "own_call"]);
     expect((await vote(gateway, dana, id)).status).toBe(403);
+    await voteInSlack(gateway, "dana", id);
     expect((await send(args, options)).status).toBe("PENDING");
 
-    await vote(gateway, fay, id);
+    await voteInSlack(gateway, "ida", id);
     expect((await send(args, options)).status).toBe("EXECUTED");
     expect(timesRun(mail, args)).toBe(1);
   });

@@ -1,8 +1,11 @@
 /** A gateway behind the provider, with people who come by different doors. */
+import { createHmac } from "node:crypto";
+import { createServer } from "node:http";
 import { fieldOf, visitor } from "../console/visitor.js";
 import { startRecorder } from "../fixtures/recorder.js";
 import { startGateway } from "../support/gateway.js";
-import { CONSOLE, newBrowser, startProvider } from "./provider.js";
+import { listen, request } from "../support/http.js";
+import { CONSOLE, FORM, newBrowser, startProvider } from "./provider.js";
 
 const account = (name, groups, more) => ({ email: `${name}@acme.example`, email_verified: true, org: "acme", groups, ...more });
 
@@ -19,8 +22,11 @@ export const ACCOUNTS = {
   moved: account("dana", ["finance"], { org: "globex" }),
 };
 
+const SLACK = { type: "slack", botToken: "token-of-the-bot", signingSecret: "secret-of-the-slack-app", channel: "C1", users: { Udana: "dana", Uida: "ida" } };
+
 export async function startScene() {
   const [provider, mail] = await Promise.all([startProvider(ACCOUNTS), startRecorder()]);
+  const slack = await listen(createServer((_, response) => response.end('{"ok":true,"channel":"C1","ts":"1.1"}')));
   const acme = { tenant: "acme" };
   const config = {
     ...provider.place,
@@ -42,6 +48,7 @@ export async function startScene() {
       disk: { ...mail.config, tenants: ["acme"], export: { send: { effects: ["file_write"] } } },
       billing: { type: "external", tenants: ["acme"] },
     },
+    notify: { chat: { ...acme, ...SLACK, apiUrl: slack.url } },
     rules: [
       { when: 'args.kind == "free"', action: "allow" },
       { when: 'args.kind == "pair"', action: "approve", approvers: ["finance"], quorum: 2 },
@@ -63,6 +70,15 @@ export const readApproval = async (gateway, id) => (await gateway.api("eli").get
 
 export async function vote(gateway, person, id) {
   return person.post(`/calls/${id}/approve`, { intent_digest: (await readApproval(gateway, id)).digests.intent });
+}
+
+export async function voteInSlack(gateway, name, id) {
+  const actions = [{ action_id: "approve", value: `${id} ${(await readApproval(gateway, id)).digests.intent}` }];
+  const payload = JSON.stringify({ type: "block_actions", user: { id: `U${name}` }, actions });
+  const [body, now] = [new URLSearchParams({ payload }).toString(), Math.floor(Date.now() / 1000)];
+  const signature = createHmac("sha256", SLACK.signingSecret).update(`v0:${now}:${body}`).digest("hex");
+  const headers = { ...FORM, "content-length": body.length, "x-slack-request-timestamp": now, "x-slack-signature": `v0=${signature}` };
+  return request(`${gateway.url}/slack/chat`, { method: "POST", headers, body });
 }
 
 let last = 0;
