@@ -67,7 +67,12 @@ export async function findTarget(
   }
   const tool = boundTool(definition);
   if (!tool) return { code: "unknown_tool", message: "The server's definition of this tool is not strict JSON." };
-  const admission = admit(watch, link, findAgent(relay.settings, peer.agent.tenant, peer.agent.name) ?? peer.agent, definition);
+  const admission = admit(
+    watch,
+    link,
+    findAgent(relay.settings, peer.agent.tenant, peer.agent.name) ?? peer.agent,
+    definition,
+  );
   // An admin may have pinned or promoted it a moment ago, through another replica.
   if (!relist && admission.objections.some(({ code }) => code === "review_required"))
     return findTarget(relay, peer, wanted, true);

@@ -16,7 +16,8 @@ beforeAll(async () => {
   ({ gateway, provider, mail, config } = await startScene());
 });
 
-const api = (token, path, url = gateway.url) => request(`${url}/api/v1${path}`, { headers: { authorization: `Bearer ${token}` } });
+const api = (token, path, url = gateway.url) =>
+  request(`${url}/api/v1${path}`, { headers: { authorization: `Bearer ${token}` } });
 const secondsFromNow = (seconds) => Math.floor(Date.now() / 1000) + seconds;
 
 /** What the SDK asks an application to keep for it. */
@@ -54,7 +55,11 @@ test.each([
 
   const args = argsOf("duty");
   const { approval_id: id } = decisionOf(await client.callTool({ name, arguments: args }));
-  expect(await readApproval(gateway, id)).toMatchObject({ tenant_id: "acme", principal_id: "oauth:dana", attributes_json: '{"on_behalf_of":"dana"}' });
+  expect(await readApproval(gateway, id)).toMatchObject({
+    tenant_id: "acme",
+    principal_id: "oauth:dana",
+    attributes_json: '{"on_behalf_of":"dana"}',
+  });
   await gateway.approve(id, "eli");
   expect(decisionOf(await client.callTool({ name, arguments: args })).status).toBe("EXECUTED");
   expect(timesRun(mail, args)).toBe(1);
@@ -63,21 +68,47 @@ test.each([
 });
 
 test("a client's own token works on the HTTP API, and acts for nobody", async () => {
-  const form = { grant_type: "client_credentials", client_id: "nightly", client_secret: "secret-of-nightly", scope: "tools", resource: gateway.url };
-  const { body } = await request(`${provider.issuer}/token`, { method: "POST", headers: FORM, body: new URLSearchParams(form).toString() });
-  expect((await api(body.access_token, "/whoami")).body).toEqual({ role: "agent", name: "oauth:nightly", tenant: "acme", admin: false });
+  const form = {
+    grant_type: "client_credentials",
+    client_id: "nightly",
+    client_secret: "secret-of-nightly",
+    scope: "tools",
+    resource: gateway.url,
+  };
+  const { body } = await request(`${provider.issuer}/token`, {
+    method: "POST",
+    headers: FORM,
+    body: new URLSearchParams(form).toString(),
+  });
+  expect((await api(body.access_token, "/whoami")).body).toEqual({
+    role: "agent",
+    name: "oauth:nightly",
+    tenant: "acme",
+    admin: false,
+  });
 });
 
-test.each(["", "/mcp", "/mcp/mail", "/mcp/no-such-server", "/sse", "/sse/mail"])("a stranger at %j is pointed to its metadata", async (path) => {
-  const { status, headers } = await request(gateway.url + (path || "/api/v1/whoami"));
-  const pointer = `${gateway.url}/.well-known/oauth-protected-resource${path}`;
-  expect([status, headers["www-authenticate"]]).toEqual([401, `Bearer realm="onceover", scope="tools", resource_metadata="${pointer}"`]);
-  expect((await request(pointer)).body).toMatchObject({ resource: gateway.url + path, authorization_servers: [provider.issuer], scopes_supported: ["tools"] });
-});
+test.each(["", "/mcp", "/mcp/mail", "/mcp/no-such-server", "/sse", "/sse/mail"])(
+  "a stranger at %j is pointed to its metadata",
+  async (path) => {
+    const { status, headers } = await request(gateway.url + (path || "/api/v1/whoami"));
+    const pointer = `${gateway.url}/.well-known/oauth-protected-resource${path}`;
+    expect([status, headers["www-authenticate"]]).toEqual([
+      401,
+      `Bearer realm="onceover", scope="tools", resource_metadata="${pointer}"`,
+    ]);
+    expect((await request(pointer)).body).toMatchObject({
+      resource: gateway.url + path,
+      authorization_servers: [provider.issuer],
+      scopes_supported: ["tools"],
+    });
+  },
+);
 
 describe("a token is refused", () => {
   const unsigned = async () => new UnsecuredJWT(decodeJwt(await provider.sign())).encode();
-  const underPublicKey = async () => provider.sign({}, { alg: "HS256" }, Buffer.from(await exportSPKI(provider.publicKey)));
+  const underPublicKey = async () =>
+    provider.sign({}, { alg: "HS256" }, Buffer.from(await exportSPKI(provider.publicKey)));
 
   test.each([
     ["that has expired", () => provider.sign({ exp: secondsFromNow(-60) }), "expired"],
@@ -110,7 +141,10 @@ describe("a token is refused", () => {
 
   test("that lacks the scope", async () => {
     const { status, headers } = await api(await provider.sign({ scope: "toolsmith" }), "/whoami");
-    expect([status, headers["www-authenticate"]]).toEqual([403, expect.stringContaining('error="insufficient_scope", scope="tools"')]);
+    expect([status, headers["www-authenticate"]]).toEqual([
+      403,
+      expect.stringContaining('error="insufficient_scope", scope="tools"'),
+    ]);
   });
 
   test("once it expires, though it was let in before", async () => {
@@ -123,7 +157,8 @@ describe("a token is refused", () => {
 });
 
 describe("an OAuth agent", () => {
-  const call = async (claims, tool = "mail__send", args = argsOf("free")) => gateway.call(tool, args, { token: await provider.sign(claims) });
+  const call = async (claims, tool = "mail__send", args = argsOf("free")) =>
+    gateway.call(tool, args, { token: await provider.sign(claims) });
 
   test("is not the configured agent of the same name, nor in another tenant", async () => {
     const { approval_id: id } = (await gateway.call("mail__send", argsOf("any"))).decision;
@@ -145,9 +180,13 @@ describe("an OAuth agent", () => {
   });
 
   test("cannot take over a session that was opened for another person", async () => {
-    const [fay, gil] = await Promise.all(["fay", "gil"].map((name) => provider.sign({ email: `${name}@acme.example`, email_verified: true })));
+    const [fay, gil] = await Promise.all(
+      ["fay", "gil"].map((name) => provider.sign({ email: `${name}@acme.example`, email_verified: true })),
+    );
     const greeting = { protocolVersion: "2025-11-25", capabilities: {}, clientInfo: { name: "tests", version: "1" } };
-    const headers = { "mcp-session-id": (await gateway.rpc("initialize", greeting, { token: fay })).headers["mcp-session-id"] };
+    const headers = {
+      "mcp-session-id": (await gateway.rpc("initialize", greeting, { token: fay })).headers["mcp-session-id"],
+    };
     const ping = async (token) => (await gateway.rpc("ping", {}, { token, headers })).status;
     expect([await ping(fay), await ping(gil)]).toEqual([200, 404]);
   });

@@ -20,11 +20,19 @@ const begin = (browser, login) => browser.authorize(`${gateway.url}/console/sign
 
 describe("signing on", () => {
   test("the sign-in page leads to the provider, with PKCE, a state and a nonce", async () => {
-    expect((await visitor(gateway).get("/sign-in?next=history")).text).toContain(`${gateway.url}/console/sign-on?next=history`);
+    expect((await visitor(gateway).get("/sign-in?next=history")).text).toContain(
+      `${gateway.url}/console/sign-on?next=history`,
+    );
     const { origin, searchParams } = new URL((await visitor(gateway).get("/sign-on")).headers.location);
     expect(origin).toBe(provider.issuer);
     const random = expect.stringMatching(/^[\w-]{43}$/);
-    expect(Object.fromEntries(searchParams)).toMatchObject({ response_type: "code", code_challenge_method: "S256", code_challenge: random, state: random, nonce: random });
+    expect(Object.fromEntries(searchParams)).toMatchObject({
+      response_type: "code",
+      code_challenge_method: "S256",
+      code_challenge: random,
+      state: random,
+      nonce: random,
+    });
   });
 
   test.each([
@@ -34,22 +42,29 @@ describe("signing on", () => {
     expect((await signOn(gateway, "fay", `?next=${next}`)).answer.headers.location).toBe(location);
   });
 
-  test.skipIf(!chromiumPath)("in Chromium, a link to a call leads through the provider and back to it", async () => {
-    const { approval_id: id } = await send(argsOf("any"));
-    const page = await openConsole(await launch(), gateway);
-    // The provider's own pages name a web font.
-    await page.route(({ hostname }) => hostname !== "127.0.0.1", (route) => route.abort());
-    await page.open(`calls/${id}`);
-    await page.screenshot({ path: "/tmp/sso-signin.png" });
-    await page.click("#sign-on");
-    await page.fill("[name=login]", "gil");
-    await page.fill("[name=password]", "any");
-    await page.getByRole("button", { name: "Sign-in" }).click();
-    await page.getByRole("button", { name: "Continue" }).click();
-    await page.click("#approve");
-    await eventually(async () => (await statusOf(id)) === "approved");
-    expect((await readApproval(gateway, id)).votes).toMatchObject([{ approver: "sso:gil@acme.example" }]);
-  }, 120_000);
+  test.skipIf(!chromiumPath)(
+    "in Chromium, a link to a call leads through the provider and back to it",
+    async () => {
+      const { approval_id: id } = await send(argsOf("any"));
+      const page = await openConsole(await launch(), gateway);
+      // The provider's own pages name a web font.
+      await page.route(
+        ({ hostname }) => hostname !== "127.0.0.1",
+        (route) => route.abort(),
+      );
+      await page.open(`calls/${id}`);
+      await page.screenshot({ path: "/tmp/sso-signin.png" });
+      await page.click("#sign-on");
+      await page.fill("[name=login]", "gil");
+      await page.fill("[name=password]", "any");
+      await page.getByRole("button", { name: "Sign-in" }).click();
+      await page.getByRole("button", { name: "Continue" }).click();
+      await page.click("#approve");
+      await eventually(async () => (await statusOf(id)) === "approved");
+      expect((await readApproval(gateway, id)).votes).toMatchObject([{ approver: "sso:gil@acme.example" }]);
+    },
+    120_000,
+  );
 
   test("a configured approver needs no token, and admins come from a group", async () => {
     const [ida, hal] = await Promise.all([signOn(gateway, "ida"), signOn(gateway, "hal")]);
@@ -98,7 +113,10 @@ describe("signing on", () => {
     expect((await visitor(gateway).post("/sign-in", { token })).status).toBe(401);
     const { approval_id: id } = await send(argsOf("any"));
     for (const path of ["/console-links", `/approvals/${id}/approve`]) {
-      const answer = await request(`${gateway.url}/api/v1${path}`, { method: "POST", headers: { authorization: `Bearer ${token}` } });
+      const answer = await request(`${gateway.url}/api/v1${path}`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${token}` },
+      });
       expect(answer.status).toBe(403);
     }
   });
@@ -119,7 +137,11 @@ describe("a quorum", () => {
     const { sso, approvers } = config;
     const [same, changed] = await Promise.all([
       gateway.replica({ listen: "127.0.0.1:0" }),
-      gateway.replica({ listen: "127.0.0.1:0", sso: { ...sso, approvers: { ...sso.approvers, groups: [] } }, approvers }),
+      gateway.replica({
+        listen: "127.0.0.1:0",
+        sso: { ...sso, approvers: { ...sso.approvers, groups: [] } },
+        approvers,
+      }),
     ]);
     const args = argsOf("pair");
     const { approval_id: id } = await send(args);
@@ -127,12 +149,22 @@ describe("a quorum", () => {
 
     const grant = (await gateway.api("eli").get(`/certificates/${(await readApproval(gateway, id)).grant}`)).body;
     const keys = (await gateway.api().get("/keys")).body;
-    expect(await verifyEvidence("mcp_approval", grant, { keys, expectedTenant: "acme" })).toMatchObject({ valid: true });
+    expect(await verifyEvidence("mcp_approval", grant, { keys, expectedTenant: "acme" })).toMatchObject({
+      valid: true,
+    });
     expect(grant.content.approvers.toSorted()).toEqual(["sso:fay@acme.example", "sso:gil@acme.example"]);
-    expect(grant.content.sign_ons).toContainEqual({ issuer: provider.issuer, claim: "email", value: "fay@acme.example", groups: ["finance"] });
+    expect(grant.content.sign_ons).toContainEqual({
+      issuer: provider.issuer,
+      claim: "email",
+      value: "fay@acme.example",
+      groups: ["finance"],
+    });
 
     const meta = { "onceover/approval_id": id };
-    expect(await send(args, { meta }, changed)).toMatchObject({ status: "BLOCKED", reason_codes: ["approval_required"] });
+    expect(await send(args, { meta }, changed)).toMatchObject({
+      status: "BLOCKED",
+      reason_codes: ["approval_required"],
+    });
     expect((await visitor(changed, fay).get("/")).status).toBe(303);
     expect(timesRun(mail, args)).toBe(0);
     expect((await visitor(same, fay).get("/")).status).toBe(200);
@@ -166,7 +198,10 @@ describe("separateDuties", () => {
     const api = gateway.api("dana");
     const byToken = await api.post(`/approvals/${id}/approve`, { intent_digest: digests.intent });
     expect([byToken.status, byToken.body.code]).toEqual([403, "own_call"]);
-    const edited = await api.post(`/approvals/${id}/change`, { intent_digest: digests.intent, arguments: argsOf("any") });
+    const edited = await api.post(`/approvals/${id}/change`, {
+      intent_digest: digests.intent,
+      arguments: argsOf("any"),
+    });
     expect([edited.status, edited.body.code]).toEqual([403, "own_call"]);
     expect((await vote(gateway, dana, id)).status).toBe(403);
     await voteInSlack(gateway, "dana", id);
@@ -188,7 +223,10 @@ describe("separateDuties", () => {
     ["an agent that acts for nobody", () => ({ agent: "coder" })],
     ["an unverified email", async () => ({ token: await tokenFor("gil", false) })],
   ])("blocks the call of %s", async (_, credential) => {
-    expect(await send(argsOf("duty"), await credential())).toMatchObject({ status: "BLOCKED", reason_codes: ["policy_error"] });
+    expect(await send(argsOf("duty"), await credential())).toMatchObject({
+      status: "BLOCKED",
+      reason_codes: ["policy_error"],
+    });
   });
 
   test("one person's approval is not spent for another", async () => {
@@ -200,7 +238,10 @@ describe("separateDuties", () => {
   });
 
   test("is checked again when the approval is spent", async () => {
-    const strict = await gateway.replica({ listen: "127.0.0.1:0", rules: [{ action: "approve", separateDuties: true }] });
+    const strict = await gateway.replica({
+      listen: "127.0.0.1:0",
+      rules: [{ action: "approve", separateDuties: true }],
+    });
     const args = argsOf("any");
     const { approval_id: id } = await send(args, { agent: "danas" });
     await gateway.approve(id, "dana");
@@ -209,8 +250,10 @@ describe("separateDuties", () => {
   });
 
   test("an agent that runs its own tool cannot say whom it acts for", async () => {
-    const ask = (agent, attributes) => gateway.api(agent).post("/approvals", { server: "billing", tool: "pay", arguments: argsOf("duty"), attributes });
-    for (const agent of ["coder", "danas"]) expect((await ask(agent, { on_behalf_of: "eli" })).text).toContain("context_digest_mismatch");
+    const ask = (agent, attributes) =>
+      gateway.api(agent).post("/approvals", { server: "billing", tool: "pay", arguments: argsOf("duty"), attributes });
+    for (const agent of ["coder", "danas"])
+      expect((await ask(agent, { on_behalf_of: "eli" })).text).toContain("context_digest_mismatch");
     expect((await ask("danas", { desk: 7 })).body.attributes_json).toBe('{"desk":7,"on_behalf_of":"dana"}');
   });
 });

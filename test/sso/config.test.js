@@ -46,7 +46,9 @@ test.each([
 });
 
 test("rules may name the issuer's groups, people and agents", () => {
-  const rules = [{ action: "approve", agents: ["oauth:ci"], approvers: ["finance", "sso:fay@acme.example"], quorum: 5 }];
+  const rules = [
+    { action: "approve", agents: ["oauth:ci"], approvers: ["finance", "sso:fay@acme.example"], quorum: 5 },
+  ];
   expect(load({ rules }).policy.ruleCount).toBe(1);
 });
 
@@ -58,10 +60,20 @@ test("the manual's example loads", () => {
 test("only a verified spelling of her address is the configured approver", () => {
   const settings = load({ approvers: { kim: { sso: "kim@a.example" } } }).sso;
   const part = (...spellings) => fc.constantFrom(...spellings);
-  const email = fc.tuple(part("k", "K", "\u212a", " k", ""), part("im", "IM", "\u0131m", "\u0130m"), part("@a.example", "@A.example", "@a.example.", ""));
-  const property = fc.property(email.map((parts) => parts.join("")), part(true, true, false, "false", 1, undefined), (address, mark) => {
-    const value = personIn(settings, { email: address, email_verified: mark });
-    expect(value !== undefined && personId(settings, value) === "kim").toBe(mark === true && /^kim@a\.example$/i.test(address));
-  });
+  const email = fc.tuple(
+    part("k", "K", "\u212a", " k", ""),
+    part("im", "IM", "\u0131m", "\u0130m"),
+    part("@a.example", "@A.example", "@a.example.", ""),
+  );
+  const property = fc.property(
+    email.map((parts) => parts.join("")),
+    part(true, true, false, "false", 1, undefined),
+    (address, mark) => {
+      const value = personIn(settings, { email: address, email_verified: mark });
+      expect(value !== undefined && personId(settings, value) === "kim").toBe(
+        mark === true && /^kim@a\.example$/i.test(address),
+      );
+    },
+  );
   fc.assert(property, { seed: 5, numRuns: 1000 });
 });

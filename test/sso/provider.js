@@ -61,7 +61,9 @@ export async function startProvider(accounts = {}) {
     sign(claims = {}, header = {}, key = privateKey) {
       const exp = Math.floor(Date.now() / 1000) + 600;
       const usual = { iss: issuer, aud: `${publicUrl}/mcp`, sub: "bot", scope: "tools", org: "acme", exp };
-      return new SignJWT({ ...usual, ...claims }).setProtectedHeader({ alg: "RS256", kid: "first", ...header }).sign(key);
+      return new SignJWT({ ...usual, ...claims })
+        .setProtectedHeader({ alg: "RS256", kid: "first", ...header })
+        .sign(key);
     },
   };
   server.on("request", (incoming, response) => {

@@ -7,7 +7,13 @@ import { startGateway } from "../support/gateway.js";
 import { listen, request } from "../support/http.js";
 import { CONSOLE, FORM, newBrowser, startProvider } from "./provider.js";
 
-const account = (name, groups, more) => ({ email: `${name}@acme.example`, email_verified: true, org: "acme", groups, ...more });
+const account = (name, groups, more) => ({
+  email: `${name}@acme.example`,
+  email_verified: true,
+  org: "acme",
+  groups,
+  ...more,
+});
 
 export const ACCOUNTS = {
   dana: account("Dana", []),
@@ -22,7 +28,13 @@ export const ACCOUNTS = {
   moved: account("dana", ["finance"], { org: "globex" }),
 };
 
-const SLACK = { type: "slack", botToken: "token-of-the-bot", signingSecret: "secret-of-the-slack-app", channel: "C1", users: { Udana: "dana", Uida: "ida" } };
+const SLACK = {
+  type: "slack",
+  botToken: "token-of-the-bot",
+  signingSecret: "secret-of-the-slack-app",
+  channel: "C1",
+  users: { Udana: "dana", Uida: "ida" },
+};
 
 export async function startScene() {
   const [provider, mail] = await Promise.all([startProvider(ACCOUNTS), startRecorder()]);
@@ -35,7 +47,11 @@ export async function startScene() {
       tenants: ["acme", "globex"],
       claims: { tenant: "org" },
       approvers: { ...CONSOLE, groups: ["finance"], adminGroups: ["platform"] },
-      agents: { scope: "tools", grants: ["file_write"], named: { "oauth:slow": { rateLimit: "1/h" }, "oauth:plain": { grants: [] } } },
+      agents: {
+        scope: "tools",
+        grants: ["file_write"],
+        named: { "oauth:slow": { rateLimit: "1/h" }, "oauth:plain": { grants: [] } },
+      },
     },
     agents: { coder: acme, danas: { ...acme, actsFor: "dana" }, hermit: { tenant: "private" } },
     approvers: {
@@ -77,7 +93,12 @@ export async function voteInSlack(gateway, name, id) {
   const payload = JSON.stringify({ type: "block_actions", user: { id: `U${name}` }, actions });
   const [body, now] = [new URLSearchParams({ payload }).toString(), Math.floor(Date.now() / 1000)];
   const signature = createHmac("sha256", SLACK.signingSecret).update(`v0:${now}:${body}`).digest("hex");
-  const headers = { ...FORM, "content-length": body.length, "x-slack-request-timestamp": now, "x-slack-signature": `v0=${signature}` };
+  const headers = {
+    ...FORM,
+    "content-length": body.length,
+    "x-slack-request-timestamp": now,
+    "x-slack-signature": `v0=${signature}`,
+  };
   return request(`${gateway.url}/slack/chat`, { method: "POST", headers, body });
 }
 
