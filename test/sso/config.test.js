@@ -1,12 +1,14 @@
 import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import fc from "fast-check";
+import { Onceover } from "onceover";
 import { expect, test } from "vitest";
 import { parse } from "yaml";
 import { personIn } from "../../gateway/auth/claims.ts";
 import { loadSettings } from "../../gateway/config/load.ts";
 import { personId } from "../../gateway/config/sso.ts";
-import { temporaryDir } from "../support/cleanup.js";
+import { onCleanup, temporaryDir } from "../support/cleanup.js";
+import { freshStore } from "../support/gateway-config.js";
 
 const sso = { issuer: "https://id.example", approvers: { clientId: "console", groups: ["finance"] }, agents: {} };
 const dana = { sso: "dana@acme.example" };
@@ -76,4 +78,16 @@ test("only a verified spelling of her address is the configured approver", () =>
     },
   );
   fc.assert(property, { seed: 5, numRuns: 1000 });
+});
+
+test("an embedded gate takes the host's word for whom a call is made", async () => {
+  const rules = [{ action: "approve", separateDuties: true }];
+  const store = { keyDir: join(temporaryDir(), "keys"), ...(await freshStore({})) };
+  const gate = await Onceover.embedded({ ...store, servers: { bank: {} }, rules });
+  onCleanup(() => gate.close());
+  const context = { principalId: "clerk", attributes: { on_behalf_of: "dana" } };
+  const call = { server: "bank", tool: "pay", arguments: {}, context };
+  expect((await gate.approveMcpCall(call, { approver: "dana" })).approved).toBe(false);
+  expect((await gate.approveMcpCall(call, { approver: "eli" })).approved).toBe(true);
+  expect((await gate.governMcpCall(call)).allowed).toBe(true);
 });
