@@ -62,16 +62,15 @@ export function counts(authority: Authority, tenant: string, terms: Terms, name:
   return person !== undefined && mayVote(terms, person);
 }
 
-/** For a grant: what the identity provider said of each of its approvers, as their own votes have it. */
+/** For a grant: the sign-on of each of these votes. The one that is not stored yet is `last`'s. */
 export function signOnsOf(
   authority: Authority,
   approval: ApprovalRecord,
-  names: readonly string[],
+  votes: readonly string[],
   last: Approver,
 ): Pick<GrantContent, "sign_ons"> {
-  const said = new Map(signedVotes(authority, approval).map(({ approver, signOn }) => [approver, signOn]));
-  if (!said.has(last.name)) said.set(last.name, last.signOn);
-  const signOns = names.map((name) => said.get(name) ?? null);
+  const said = new Map(signedVotes(authority, approval).map((vote) => [vote.certificate_hash, vote.signOn]));
+  const signOns = votes.map((hash) => (said.has(hash) ? said.get(hash) : last.signOn) ?? null);
   return signOns.some(Boolean) ? { sign_ons: signOns } : {};
 }
 
@@ -80,7 +79,8 @@ export async function satisfies(authority: Authority, { content }: Grant, terms:
   const approval = { id: content.mcp.approval_id, tenant_id: content.tenant_id, digests: content.mcp.approved_digests };
   const voters = terms.requirePasskey ? await passkeyVoters(authority, approval, content.votes) : content.approvers;
   const people = content.approvers.filter(
-    (name, at) => voters.includes(name) && counts(authority, content.tenant_id, terms, name, content.sign_ons?.[at] ?? undefined),
+    (name, at) =>
+      voters.includes(name) && counts(authority, content.tenant_id, terms, name, content.sign_ons?.[at] ?? undefined),
   );
   return new Set(people).size >= terms.quorum;
 }

@@ -72,7 +72,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
         quorum: terms.quorum,
         votes: [...votes.values()],
         approvers: [...votes.keys()],
-        ...signOnsOf(authority, approval, [...votes.keys()], approver),
+        ...signOnsOf(authority, approval, [...votes.values()], approver),
         expires_at: expiresAt,
       })
     : undefined;

@@ -51,7 +51,13 @@ const approval = {
 
 const approvalContent = z.discriminatedUnion("event", [
   /** `passkey` is the person's own signature over the approval's id and digests. */
-  z.object({ ...approval, event: z.literal("vote"), approver, passkey: assertionSchema.optional(), sign_on: signOn.optional() }),
+  z.object({
+    ...approval,
+    event: z.literal("vote"),
+    approver,
+    passkey: assertionSchema.optional(),
+    sign_on: signOn.optional(),
+  }),
   /** A denial names as `replaced_by` the approval of the edited call, if the person put one in its place. */
   z.object({ ...approval, event: z.enum(["denial", "lift"]), approver, replaced_by: z.string().optional() }),
   /** With no approver, the gateway withdrew a grant whose votes no longer satisfy the rule in force, or whose tool changed. */

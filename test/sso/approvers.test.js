@@ -53,7 +53,7 @@ describe("signing on", () => {
         (route) => route.abort(),
       );
       await page.open(`calls/${id}`);
-        await page.click("#sign-on");
+      await page.click("#sign-on");
       await page.fill("[name=login]", "gil");
       await page.fill("[name=password]", "any");
       await page.getByRole("button", { name: "Sign-in" }).click();
