@@ -68,7 +68,7 @@ async function bindWithRoots(relay: Relay, peer: Peer, request: CallRequest): Pr
 }
 
 function isAllowed({ authority }: Relay, call: Call): boolean {
-  const { verdict } = rule(authority, call.columns, call.args, call.tool.annotations);
+  const { verdict } = rule(authority, call.columns, call.args, call.tool.annotations, call.actsFor);
   return verdict.action === "allow" && !isRationed(verdict);
 }
 

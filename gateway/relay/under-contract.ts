@@ -51,7 +51,7 @@ export function unfitReason(relay: Relay, bound: Bound): Reason | undefined {
 export function stopIfUnfit(relay: Relay, bound: Bound): Promise<Stopped> | undefined {
   if (!hasContract(bound) || bound.target.objections.length > 0) return undefined;
   const { call } = bound;
-  const { verdict, policy } = rule(relay.authority, call.columns, call.args, call.tool.annotations);
+  const { verdict, policy } = rule(relay.authority, call.columns, call.args, call.tool.annotations, call.actsFor);
   const reason = verdict.action === "allow" || verdict.action === "approve" ? unfitReason(relay, bound) : undefined;
   return reason && block(relay.authority, call, [reason], { policy });
 }

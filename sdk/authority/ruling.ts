@@ -15,7 +15,7 @@ export function rule(
   call: CallColumns,
   args: JsonObject,
   annotations: JsonObject,
-  actsFor?: string,
+  actsFor: string | undefined,
 ): Ruling {
   const { policy } = authority.rulebook;
   const verdict = policy.decide({
