@@ -86,9 +86,9 @@ const ROWS = {
   "GET /passkeys": ["approver"],
   "GET /sign-in": ["anyone"],
   "POST /sign-in": ["anyone", () => ({ form: { token: gateway.token("eli") } })],
-  // These two need an identity provider, and test/sso tries them with one.
-  "GET /sign-on": ["anyone", () => ({ refusal: true })],
-  "GET /sign-on/callback": ["anyone", () => ({ refusal: true })],
+  // With no identity provider, these two do not exist. test/sso tries them with one.
+  "GET /sign-on": ["anyone", () => ({ absent: true })],
+  "GET /sign-on/callback": ["anyone", () => ({ absent: true })],
   "POST /sign-out": ["approver", () => ({ refusal: true })],
   "GET /assets/:name": ["anyone", () => ({ id: "console.js" })],
 };
@@ -109,7 +109,7 @@ test.each(PAGES.map((page) => [`${page.method} ${page.path}`, page]))(
   async (name, { method, path, who: declared }) => {
     expect(name in ROWS || (declared !== "anyone" && !path.includes(":")), `add a row for ${name}`).toBe(true);
     const [who, prepare] = ROWS[name] ?? [declared, () => ({ refusal: true })];
-    const { id, form, lists, refusal, outsider = id && 404 } = (await prepare?.()) ?? {};
+    const { id, form, lists, refusal, absent, outsider = id && 404 } = (await prepare?.()) ?? {};
     const url = path.replace(/:\w+/, id);
     const by = (person, headers, fields) =>
       method === "GET" ? person.get(url, headers) : person.post(url, { ...form, ...fields }, headers);
@@ -142,7 +142,7 @@ test.each(PAGES.map((page) => [`${page.method} ${page.path}`, page]))(
     if (refusal) return;
     // It comes last: a decision can be made only once, so this also shows that none of the above made it.
     const answer = await by(entitled);
-    expect([200, 303], answer.text).toContain(answer.status);
+    expect(absent ? [404] : [200, 303], answer.text).toContain(answer.status);
     expect(answer.headers.location ?? "").not.toContain("sign-in");
     expectGuarded(answer);
     if (lists) expect(answer.text).toContain(lists);

@@ -48,7 +48,7 @@ describe.each([
       server.registerTool(CALL.tool, { inputSchema }, (args) => (ran.push(args), { content: [] }));
       return server;
     });
-    const { url } = await listen(createServer(handler));
+    const { url } = await listen(createServer((request, response) => void handler(request, response)));
     const mcp = await connectClient(`${url}/mcp`, { client });
     expect((await mcp.listTools()).tools).toHaveLength(1);
 

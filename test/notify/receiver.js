@@ -4,12 +4,12 @@ import { text } from "node:stream/consumers";
 import { eventually } from "../support/eventually.js";
 import { listen } from "../support/http.js";
 
-export async function startReceiver(answer = () => ({ status: 204 })) {
+export async function startReceiver(answer) {
   const receiver = { posts: [], answer };
   async function take(request, response) {
     const raw = await text(request);
     const post = { path: request.url, headers: request.headers, raw, body: JSON.parse(raw) };
-    const { status = 200, body } = await receiver.answer(post);
+    const { status = 200, body } = (await receiver.answer?.(post)) ?? {};
     receiver.posts.push({ ...post, status });
     response.writeHead(status).end(body && JSON.stringify(body));
   }
