@@ -25,8 +25,9 @@ export function statementOf(content: Content): string {
     case "mcp_execution":
       return decision(content);
     case "mcp_outcome": {
-      const { outcome, reported_by, mcp } = content;
-      return `Execution ${mcp.execution_id} ended as ${outcome}: ${ENDINGS[outcome]}. ${WITNESSES[reported_by]}`;
+      const { outcome, reported_by, withheld, mcp } = content;
+      const kept = withheld === undefined ? "" : ` Its answer was withheld from the agent, as ${q(withheld)}.`;
+      return `Execution ${mcp.execution_id} ended as ${outcome}: ${ENDINGS[outcome]}. ${WITNESSES[reported_by]}${kept}`;
     }
     case "mcp_resolution": {
       const { late, approver, resolution, mcp } = content;
