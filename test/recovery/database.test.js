@@ -18,12 +18,15 @@ describePrivatePostgres("a database that goes away", () => {
     expect(await spent.send()).toMatchObject({ status: "EXECUTED" });
     const answer = running.send();
     await running.arrived();
+    const { id } = await running.execution();
 
     await postgres[how]();
     expect(await unsent.send()).toMatchObject({ status: "BLOCKED", reason_codes: ["store_unavailable"] });
     expect(await readiness()).toBe("store_unavailable");
     mail.release();
-    await eventually(() => gateway.log.includes("an outcome could not be committed"));
+    await eventually(() =>
+      gateway.logEntries.some(({ executionId, msg }) => executionId === id && /not be committed/.test(msg)),
+    );
     await postgres.start();
     await eventually(async () => (await readiness()) === "ready");
 
