@@ -43,7 +43,7 @@ export class Heartbeat {
   }
 
   async #renew(): Promise<void> {
-    const [row] = await this.#database.query<{ lease_until: Date }>(renew, [this.#gatewayId, this.#lease]);
+    const [row] = await this.#database.urgently<{ lease_until: Date }>(renew, [this.#gatewayId, this.#lease]);
     const until = (row as { lease_until: Date }).lease_until.getTime();
     if (until - this.#until > this.#lease / 2) this.#steadySince = until - this.#lease;
     this.#until = until;
