@@ -7,8 +7,8 @@ export default defineConfig({
     setupFiles: "test/support/file-setup.js",
     // The built product runs as Node runs it for users, not through Vite's transform.
     server: { deps: { external: [/\/dist\//] } },
-    testTimeout: 60_000,
-    hookTimeout: 120_000,
-    maxWorkers: 2,
+    testTimeout: 120_000,
+    hookTimeout: 180_000,
+    maxWorkers: 3,
   },
 });

@@ -28,6 +28,24 @@ function attempt(read, text) {
   }
 }
 
+// Node 24's JSON.parse can take an escaped key for "\\" once it has read an object with that key.
+// So it judges what a valid text means only after every string has been respelled without escapes.
+function meaning(text) {
+  const plain = (literal) => JSON.parse(literal).replace(/\W/g, (unit) => `%${unit.charCodeAt(0)};`);
+  return JSON.stringify(JSON.parse(text.replace(/"(?:[^"\\]|\\.)*"/g, (literal) => `"${plain(literal)}"`)));
+}
+
+test("an escaped key is read as itself after a key that is one backslash", () => {
+  for (const [text, key] of [
+    [String.raw`{"a":1,"\\":2}`, "\\"],
+    [String.raw`{"a":1,"\"":2}`, '"'],
+    [String.raw`{"a":1,"\u00e9":2}`, "é"],
+  ]) {
+    expect(Object.keys(readJson(text))).toEqual(["a", key]);
+    expect([...RawJson.parse(text).members().keys()]).toEqual(["a", key]);
+  }
+});
+
 test("the strict reader agrees with JSON.parse, except where it says why it is stricter", () => {
   const seen = { both: 0, neither: 0, stricter: 0 };
   const property = fc.property(damaged, (text) => {
@@ -35,7 +53,7 @@ test("the strict reader agrees with JSON.parse, except where it says why it is s
     if (ours.error) expect(ours.error.code).toBe("invalid_arguments");
     if (theirs.error) expect(ours.error).toBeDefined();
     else if (ours.error) expect(ours.error.message).toMatch(/duplicate key|lone surrogate|range of a double/);
-    else expect(JSON.stringify(ours.value)).toBe(JSON.stringify(theirs.value));
+    else expect(meaning(JSON.stringify(ours.value))).toBe(meaning(text));
     seen[theirs.error ? "neither" : ours.error ? "stricter" : "both"]++;
   });
   fc.assert(property, { seed: 7, numRuns: 10_000 });
@@ -53,7 +71,8 @@ test("RawJson takes what JSON.parse takes, and means the same when taken apart a
     expect(ours.error?.code).toBe(theirs.error && "invalid_arguments");
     if (ours.error) return;
     for (const rewritten of [writeJson(takenApart(ours.value)), singleLine(ours.value.text)]) {
-      expect(JSON.stringify(JSON.parse(rewritten))).toBe(JSON.stringify(theirs.value));
+      expect(() => JSON.parse(rewritten)).not.toThrow();
+      expect(meaning(rewritten)).toBe(meaning(text));
     }
   });
   fc.assert(property, { seed: 8, numRuns: 5000 });
