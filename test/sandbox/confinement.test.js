@@ -1,4 +1,4 @@
-import { existsSync, readdirSync, readFileSync, renameSync, symlinkSync } from "node:fs";
+import { existsSync, readFileSync, renameSync, symlinkSync } from "node:fs";
 import { createServer } from "node:net";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
@@ -50,8 +50,9 @@ describeSandbox("a sandboxed server", () => {
       },
     };
     gateway = await startGateway(config, { dir, env: { CANARY: "canary" } });
-    keyFiles = readdirSync(join(root, "keys")).map((name) => join(root, "keys", name));
-    expect(keyFiles).toContain(join(root, "keys/keys.json"));
+    // The gateway replaces its own checkpoint files as it runs, so one that stays stands in for them.
+    plant(root, { "keys/checkpoints/canary": "canary" });
+    keyFiles = ["keys.json", "checkpoints/canary"].map((name) => join(root, "keys", name));
     for (const name of ["bare", "boxed", "wide", "here", "files"]) {
       await eventually(() =>
         expect(gateway.logEntries).toContainEqual(

@@ -26,7 +26,7 @@ describePostgres("on PostgreSQL", () => {
     const options = { database: await freshDatabase(), keyDir: join(temporaryDir(), "keys") };
     const sets = await sixTimes(async () => JSON.stringify(await (await openGate(options)).keys()));
     expect(new Set(sets).size).toBe(1);
-    expect(readdirSync(options.keyDir)).toEqual(["keys.json"]);
+    expect(readdirSync(options.keyDir).filter((name) => name !== "checkpoints")).toEqual(["keys.json"]);
   });
 
   test("a migration that fails leaves nothing behind", async () => {
