@@ -1,4 +1,4 @@
-import { needleFor, redactJson, redactText, type Needle } from "./needles.ts";
+import { needleFor, REDACTED, redactJson, redactText, type Needle } from "./needles.ts";
 import { redactPaths } from "./paths.ts";
 import { PATTERNS, type PatternName } from "./patterns.ts";
 
@@ -39,6 +39,11 @@ export class Secrets {
 
   redactText(text: string, more?: RedactSettings): string {
     return redactText(text, this.#needlesWith(more));
+  }
+
+  /** Whether the text holds a secret, or the mark that is left where one was cut out. */
+  shows(text: string, more?: RedactSettings): boolean {
+    return text.includes(REDACTED) || this.redactText(text, more) !== text;
   }
 
   /** `json` must be well formed. With nothing to cut out, the same text comes back. */

@@ -31,7 +31,7 @@ export interface Gateway {
 }
 
 export async function startGateway(settings: Settings, log: Logger, secrets = new Secrets()): Promise<Gateway> {
-  const authority = await openAuthority({ ...settings, rulebook: rulebookOf(settings), log });
+  const authority = await openAuthority({ ...settings, rulebook: rulebookOf(settings, secrets), log });
   const upstreams = new Upstreams({
     log,
     secrets,
@@ -52,7 +52,7 @@ export async function startGateway(settings: Settings, log: Logger, secrets = ne
   function apply(next: Settings): void {
     secrets.adopt(next.secrets);
     relay.settings = next;
-    authority.rulebook = rulebookOf(next);
+    authority.rulebook = rulebookOf(next, secrets);
     log.level = next.logLevel;
     for (const { servers, message } of exposuresOf(next)) log.warn({ servers }, message);
     upstreams.configure(
@@ -112,10 +112,17 @@ function warnOfUnmatchedContracts({ settings, upstreams, log }: Relay): void {
   }
 }
 
-function rulebookOf({ policy, agents, approvers, servers, limits, retention, sso }: Settings): Rulebook {
+function rulebookOf(
+  { policy, agents, approvers, servers, limits, retention, sso }: Settings,
+  secrets: Secrets,
+): Rulebook {
   return {
     policy,
     retention,
+    isSecret(text, name) {
+      const server = servers.get(name);
+      return secrets.shows(text, server?.type === "external" ? undefined : server?.redact);
+    },
     ratesOf: (call) => ({
       agent: (agents.get(call.principal_id) ?? oauthTerms(sso, call.principal_id))?.rateLimit,
       server: servers.get(call.server)?.rateLimit,

@@ -1,6 +1,7 @@
 import { v7 as newId } from "uuid";
 import type { ContentOf } from "../evidence/certificate.ts";
 import type { Signed } from "../keys/keyring.ts";
+import type { Recorded } from "../policy/record.ts";
 import { changedNothing } from "../store/database.ts";
 import { wentOverBudget, type Reservation } from "../store/read-rations.ts";
 import type { CallColumns, Execution } from "../store/rows.ts";
@@ -10,6 +11,7 @@ import { header, instant, subject } from "./certify.ts";
 import type { Allowed } from "./decision.ts";
 import { sessionLabel } from "./ending.ts";
 import type { Grant } from "./grant.ts";
+import { labelsAtStart } from "./labels.ts";
 import { recordOutcome } from "./outcome.ts";
 import type { Ruling } from "./ruling.ts";
 
@@ -20,6 +22,8 @@ export interface Start {
   readonly idempotencyKey: string | null;
   readonly grant?: Grant | undefined;
   readonly reservation?: Reservation | undefined;
+  readonly record?: Recorded | undefined;
+  readonly retention?: number | undefined;
 }
 
 /**
@@ -32,9 +36,11 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
   if (grant && now >= Date.parse(grant.content.expires_at)) return undefined;
   const id = newId();
   const approvalId = grant?.approvalId ?? null;
+  const labelled = start.record && labelsAtStart(authority, id, start.record);
   const { signed, notAfter } = signAllow(authority, call.columns, now, id, approvalId, {
     policy: start.policy,
     ...(grant && { grant: grant.hash }),
+    ...labelled?.signed,
   });
   const execution: Execution = {
     ...call.columns,
@@ -44,12 +50,14 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
     repeatable: start.repeatable,
     run_by: runBy,
     decision_hash: signed.content_hash,
+    ...labelled?.columns,
   };
   let started: boolean;
   try {
     started = await authority.store.starts.commit({
       ...execution,
       ...start.reservation,
+      retention_ms: start.retention,
       gateway_id: runBy === "gateway" ? authority.gatewayId : null,
       session_id:
         call.caller.sessionId === null ? null : authority.keyring.vault.seal(sessionLabel(id), call.caller.sessionId),
@@ -90,7 +98,7 @@ export function signAllow(
   now: number,
   executionId: string,
   approvalId: string | null,
-  basis: Pick<ContentOf<"mcp_execution">, "policy" | "grant" | "round">,
+  basis: Pick<ContentOf<"mcp_execution">, "policy" | "grant" | "round" | "labels" | "labels_due">,
 ): { signed: Signed<"mcp_execution">; notAfter: number } {
   // Stale before others can give this gateway up, so that no call is sent after someone has been told to look for it.
   const notAfter = Math.min(now + Math.floor(authority.lease / 2), authority.heartbeat.until);

@@ -8,6 +8,7 @@ import { certifyPolicy } from "./certify.ts";
 import { withdraw } from "./close.ts";
 import type { Stopped } from "./decision.ts";
 import { openGrant, satisfies } from "./grant.ts";
+import { labelsOf } from "./labels.ts";
 import type { Permit } from "./next-step.ts";
 import { overLimit } from "./rate-limits.ts";
 import { readPosition, showedLatest } from "./rations.ts";
@@ -79,6 +80,8 @@ export async function openRequestFor(
     rule: permit.rule,
     quorum: permit.terms.quorum,
     ttl_ms: permit.terms.ttl,
+    ...labelsOf(permit),
+    retention_ms: permit.retention,
     max_pending: authority.rulebook.pendingApprovals,
   });
   if (!opened) return undefined;

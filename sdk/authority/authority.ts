@@ -22,6 +22,8 @@ export interface Rulebook {
   readonly pendingApprovals: number;
   /** Milliseconds for which arguments and results are kept once nothing depends on them. */
   readonly retention: number;
+  /** Whether this text, in a call to this server or in its result, holds what no certificate may show. */
+  readonly isSecret?: (text: string, server: string) => boolean;
 }
 
 /** All that deciding and signing needs. The functions of this folder take it as their first argument. */

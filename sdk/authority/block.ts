@@ -5,7 +5,8 @@ import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
 import { header, subject } from "./certify.ts";
 import type { Reason, Stopped } from "./decision.ts";
-import type { Ruling } from "./ruling.ts";
+import { labelsOf, type Labelled } from "./labels.ts";
+import { rule, type Ruling } from "./ruling.ts";
 import { sealTried } from "./tried-arguments.ts";
 
 /** As much as is known of a call that could not be bound. `server` is its identity, or else the name given. */
@@ -32,12 +33,14 @@ export interface Circumstances {
 /** Certifies that a bound call was not sent. */
 export function block(
   authority: Authority,
-  { columns, argumentsJson }: Call,
+  { columns, argumentsJson, args, tool, actsFor }: Call,
   reasons: readonly Reason[],
   circumstances: Circumstances,
 ): Promise<Stopped> {
   const differs = reasons.some(({ code }) => code === "intent_digest_mismatch");
-  const listed = { server: columns.server, tried: differs ? argumentsJson : undefined };
+  const records = authority.rulebook.policy.recording.has(circumstances.policy?.rule ?? "");
+  const labelled = records ? labelsOf(rule(authority, columns, args, tool.annotations, actsFor).verdict) : undefined;
+  const listed = { server: columns.server, tried: differs ? argumentsJson : undefined, labelled };
   return certify(authority, columns.tenant_id, subject(columns), listed, columns.digests, reasons, circumstances);
 }
 
@@ -66,7 +69,7 @@ async function certify(
   authority: Authority,
   tenant: string,
   about: ReturnType<typeof subject>,
-  listed: { readonly server: string; readonly tried?: string | undefined },
+  listed: { readonly server: string; readonly tried?: string | undefined; readonly labelled?: Labelled | undefined },
   digests: Digests | null,
   reasons: readonly Reason[],
   { policy, approval, obstacle, pending, unrecorded }: Circumstances,
@@ -78,6 +81,7 @@ async function certify(
     action: "BLOCK",
     reason_codes: reasons.map(({ code }) => code),
     policy: policy ?? { digest: authority.rulebook.policy.digest, rule: null },
+    ...listed.labelled,
     mcp: {
       ...about,
       approval_id: approvalId,
@@ -93,6 +97,7 @@ async function certify(
     tool: about.tool.replaceAll("\0", "␀"),
     reason_codes: certificate.content.reason_codes.join(" "),
     request: listed.tried === undefined ? null : sealTried(authority, content_hash, listed.tried),
+    ...listed.labelled,
   };
   const row = {
     ...listing,

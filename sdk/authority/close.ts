@@ -5,6 +5,7 @@ import { closeApproval, type Closing } from "../store/close-approval.ts";
 import type { ApprovalRow } from "../store/rows.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy } from "./certify.ts";
+import { labelsOf } from "./labels.ts";
 import { onceKeyOf } from "./rations.ts";
 import { aboutApproval, findApproval, noteBytes, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 
@@ -30,6 +31,7 @@ export async function close(
   const policy = ruling?.policy ?? { digest: authority.rulebook.policy.digest, rule: approval.rule };
   const signed = authority.keyring.sign<"mcp_approval">({
     ...aboutApproval(authority, approval, policy),
+    ...labelsOf(ruling?.verdict),
     event: closing,
     ...(replacedBy !== undefined && { replaced_by: replacedBy }),
     approver: { id: approver.name, method: approver.method },

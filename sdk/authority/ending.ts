@@ -6,6 +6,7 @@ import { sha256 } from "../keys/sha256.ts";
 import type { Execution } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import { header, subject } from "./certify.ts";
+import { labelsAtEnd } from "./labels.ts";
 
 /** What the tool said: a result, or a JSON-RPC error. `json` is the text that the caller is given. */
 export type ToolAnswer =
@@ -38,6 +39,7 @@ export function aboutExecution(
     result_digest: answer ? resultDigest(answer.json, sha256) : (given ?? null),
     ...(answer?.kind === "withheld" && { withheld: answer.rejection }),
     ...(answer?.kind !== "withheld" && answer?.redacted && { redacted: true }),
+    ...labelsAtEnd(authority, execution, answer),
     mcp: { ...subject(execution), approval_id: execution.approval_id, execution_id: execution.id },
   };
 }

@@ -240,7 +240,7 @@ class Passage {
     return verdict;
   }
 
-  #allow({ rule: name, repeatable }: Permit, grant?: Grant): Promise<Decision | undefined> {
+  #allow({ rule: name, repeatable, record, retention }: Permit, grant?: Grant): Promise<Decision | undefined> {
     const policy = { digest: this.#authority.rulebook.policy.digest, rule: name };
     const { runBy } = this.#options;
     const { reservation } = this.#position ?? {};
@@ -251,6 +251,8 @@ class Passage {
       idempotencyKey: this.#key,
       grant,
       reservation,
+      record,
+      retention,
     });
   }
 }

@@ -6,6 +6,7 @@ import { readExecution } from "../store/read-executions.ts";
 import type { Execution, ExecutionRow } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import { aboutExecution, keepAnswer, sealAnswer, type Report } from "./ending.ts";
+import { labelColumn } from "./labels.ts";
 import { certifyLateAnswer } from "./resolve.ts";
 
 export interface Recording {
@@ -87,14 +88,15 @@ async function commit(
   authority: Authority,
   execution: Execution,
   { outcome, answer }: Report,
-  { content_hash, body }: Signed,
+  { content_hash, body, certificate }: Signed<"mcp_outcome">,
   { undelivered, keep }: Recording,
   version: number | null,
 ): Promise<boolean> {
   const { id, tenant_id: tenant, server, tool } = execution;
   const result = keep && answer ? keepAnswer(authority, execution, answer) : sealAnswer(authority, execution, answer);
   const owed = result !== null && outcome !== "NOT_DISPATCHED" && !execution.repeatable && undelivered?.() === true;
-  const row = { id, outcome, result, undelivered: owed, version, content_hash, body };
+  const labels = labelColumn(certificate.content);
+  const row = { id, outcome, result, undelivered: owed, version, labels, content_hash, body };
   if (!(await authority.store.ends.commit(row))) return false;
   authority.store.executions.wake(id);
   if (outcome === "OUTCOME_UNKNOWN" && !execution.repeatable) {

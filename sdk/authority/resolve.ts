@@ -7,6 +7,7 @@ import { resolveExecution } from "../store/resolve-execution.ts";
 import type { ExecutionRow, Scope } from "../store/rows.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { aboutExecution, sealAnswer, type Report } from "./ending.ts";
+import { labelColumn } from "./labels.ts";
 import { noteBytes } from "./review.ts";
 
 /** To anyone outside the scope, an execution does not exist. Without a scope, the caller is the host program. */
@@ -76,6 +77,7 @@ export async function certifyLateAnswer(
       note: null,
       late_outcome: outcome,
       result,
+      labels: labelColumn(signed.certificate.content),
     } as const;
     if (!(await resolveExecution(authority.store.database, { id, version, ...late, content_hash, body }))) continue;
     if (earlier !== null && earlier !== resolution) {

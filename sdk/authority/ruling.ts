@@ -2,6 +2,7 @@ import type { JsonObject } from "../binding/json.ts";
 import type { Verdict } from "../policy/verdict.ts";
 import type { CallColumns } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
+import { withoutSecretLabels } from "./labels.ts";
 
 /** A verdict, and how a certificate cites it. */
 export interface Ruling {
@@ -29,5 +30,8 @@ export function rule(
     annotations,
     now: new Date(authority.store.clock.now()),
   });
-  return { verdict, policy: { digest: policy.digest, rule: verdict.rule } };
+  return {
+    verdict: withoutSecretLabels(authority, call, verdict),
+    policy: { digest: policy.digest, rule: verdict.rule },
+  };
 }

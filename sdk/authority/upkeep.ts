@@ -34,6 +34,7 @@ export async function keepUp(authority: Authority): Promise<void> {
     }
   }
 
+  const shortestRetention = () => Math.min(authority.rulebook.retention, authority.rulebook.policy.shortestRetention);
   let backlog = false;
   await Promise.all([
     repeat(
@@ -49,7 +50,7 @@ export async function keepUp(authority: Authority): Promise<void> {
       },
     ),
     repeat(
-      () => (backlog ? 0 : Math.min(PURGE_EVERY, Math.max(TICK, authority.rulebook.retention / 2))),
+      () => (backlog ? 0 : Math.min(PURGE_EVERY, Math.max(TICK, shortestRetention() / 2))),
       async () => {
         backlog = false;
         backlog = await purge(store.database, authority.rulebook.retention);

@@ -6,6 +6,7 @@ import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy, instant } from "./certify.ts";
 import { counts, signedVotes, signOnsOf } from "./grant.ts";
+import { labelsOf } from "./labels.ts";
 import { checkVotersPasskey, passkeyVoters } from "./passkey/votes.ts";
 import { aboutApproval, findApproval, noteBytes, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 
@@ -53,6 +54,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
     ? undefined
     : authority.keyring.sign<"mcp_approval">({
         ...aboutApproval(authority, approval, policy),
+        ...labelsOf(verdict),
         event: "vote",
         approver: { id: approver.name, method: approver.method },
         ...(vote.passkey && { passkey: vote.passkey }),
@@ -68,6 +70,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
   const grant = granting
     ? authority.keyring.sign<"mcp_approval">({
         ...aboutApproval(authority, approval, policy),
+        ...labelsOf(verdict),
         event: "grant",
         quorum: terms.quorum,
         votes: [...votes.values()],

@@ -1,9 +1,11 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { DecisionView } from "../authority/external.ts";
-import type { ApprovalView } from "../authority/views.ts";
+import type { ApprovalView, ExecutionView } from "../authority/views.ts";
+import { resultDigest } from "../binding/digests.ts";
 import { RawJson, type Writable } from "../binding/raw-json.ts";
 import { codeOf, OnceoverError } from "../errors.ts";
 import type { Certificate, KeySet, Outcome } from "../evidence/certificate.ts";
+import { sha256 } from "../keys/sha256.ts";
 import type { ApiClient, Problem } from "./api-client.ts";
 import type { CallText } from "./call-text.ts";
 import type { Gate } from "./gate.ts";
@@ -12,10 +14,13 @@ import type { OutcomeResolution, RecordedOutcome } from "./types.ts";
 const LONGEST_POLL = 25_000;
 /** How long to go on with a request that is safe to repeat, while a gateway restarts. */
 const PATIENCE = 10_000;
+const MAX_REMEMBERED = 10_000;
 
 /** The authority of a gateway, reached over its HTTP API. The token says who calls. */
 export class ConnectedGate implements Gate {
   readonly #api: ApiClient;
+  /** For executions that were begun here and are not reported yet: whether a label is due from the result. */
+  readonly #labelsDue = new Map<string, boolean>();
 
   constructor(api: ApiClient) {
     this.#api = api;
@@ -39,15 +44,33 @@ export class ConnectedGate implements Gate {
     return this.#api.get(`certificates/${hash}`);
   }
 
-  govern(call: CallText): Promise<DecisionView> {
+  async govern(call: CallText): Promise<DecisionView> {
     const body = { ...bodyOf(call), approval_id: call.approvalId, idempotency_key: call.idempotencyKey };
-    return this.#api.post("executions", body);
+    const decision = await this.#api.post<DecisionView>("executions", body);
+    const { execution_id: id, certificate } = decision;
+    if (this.#labelsDue.size >= MAX_REMEMBERED) this.#labelsDue.clear();
+    if (id !== null) this.#labelsDue.set(id, certificate.content.labels_due !== undefined);
+    return decision;
   }
 
-  async record(id: string, outcome: Outcome, resultDigest?: string): Promise<RecordedOutcome["certificate"]> {
-    const path = `executions/${encodeURIComponent(id)}/outcome`;
-    const body = { outcome, result_digest: resultDigest };
-    return (await patiently(() => this.#api.post<Pick<RecordedOutcome, "certificate">>(path, body))).certificate;
+  /** The result leaves this process only where a rule takes a label from it. Otherwise its digest does. */
+  async record(id: string, outcome: Outcome, json?: string): Promise<RecordedOutcome["certificate"]> {
+    const path = `executions/${encodeURIComponent(id)}`;
+    const report = async (result: Record<string, Writable | undefined>) =>
+      (
+        await patiently(() =>
+          this.#api.post<Pick<RecordedOutcome, "certificate">>(`${path}/outcome`, { outcome, ...result }),
+        )
+      ).certificate;
+    const known = this.#labelsDue.get(id);
+    this.#labelsDue.delete(id);
+    if (json === undefined) return report({});
+    const byDigest = () => report({ result_digest: resultDigest(json, sha256) });
+    const isDue =
+      known ??
+      Object.values((await patiently(() => this.#api.get<Partial<ExecutionView>>(path))).labels ?? {}).includes(null);
+    // A result that the gateway will not take, such as one that is too large, must not cost the outcome.
+    return isDue ? report({ result: RawJson.trusted(json) }).catch(byDigest) : byDigest();
   }
 
   async resolve(id: string, { resolution, note }: OutcomeResolution): Promise<Certificate<"mcp_resolution">> {

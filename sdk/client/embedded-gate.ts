@@ -63,8 +63,9 @@ export class EmbeddedGate implements Gate {
     return governExternal(this.#authority, await this.#bind(text), text.approvalId, text.idempotencyKey);
   }
 
-  record(executionId: string, outcome: Outcome, resultDigest?: string): Promise<RecordedOutcome["certificate"]> {
-    return reportOutcome(this.#authority, undefined, executionId, { outcome, resultDigest });
+  record(executionId: string, outcome: Outcome, json?: string): Promise<RecordedOutcome["certificate"]> {
+    const answer = json === undefined ? undefined : ({ kind: "result", json } as const);
+    return reportOutcome(this.#authority, undefined, executionId, { outcome, answer });
   }
 
   async resolve(id: string, { resolution, note, approver }: OutcomeResolution): Promise<Certificate<"mcp_resolution">> {

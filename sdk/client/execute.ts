@@ -1,9 +1,7 @@
-import { resultDigest } from "../binding/digests.ts";
 import { writeJson } from "../binding/raw-json.ts";
 import { snapshot } from "../binding/snapshot.ts";
 import { NotDispatched, ToolFailed } from "../errors.ts";
 import type { Outcome } from "../evidence/certificate.ts";
-import { sha256 } from "../keys/sha256.ts";
 
 export interface Ran<Result> {
   readonly outcome: Outcome;
@@ -24,11 +22,11 @@ export async function runOnce<Result>(execute: () => Result | Promise<Result>): 
 }
 
 /** The tool has run, so no result may keep its outcome from being recorded. One that has no JSON gets no digest. */
-export function digestOfResult(result: unknown): string | undefined {
+export function textOfResult(result: unknown): string | undefined {
   for (const write of [() => writeJson(snapshot(result, "result")), () => JSON.stringify(result)]) {
     try {
       const json = write() as string | undefined;
-      if (json !== undefined) return resultDigest(json, sha256);
+      if (json !== undefined) return json;
     } catch {
       continue;
     }

@@ -12,7 +12,7 @@ export interface Gate {
   awaitApproval(approval: ApprovalView, wait: number): Promise<ApprovalView>;
   grantOf(approval: ApprovalView, hash: string): Promise<Certificate<"mcp_approval">>;
   govern(call: CallText): Promise<DecisionView>;
-  record(executionId: string, outcome: Outcome, resultDigest?: string): Promise<RecordedOutcome["certificate"]>;
+  record(executionId: string, outcome: Outcome, resultJson?: string): Promise<RecordedOutcome["certificate"]>;
   resolve(executionId: string, resolution: OutcomeResolution): Promise<Certificate<"mcp_resolution">>;
   keys(): Promise<KeySet>;
   close(): Promise<void>;

@@ -7,7 +7,7 @@ import { duration } from "../policy/duration.ts";
 import { ApiClient } from "./api-client.ts";
 import { readCall, type CallText } from "./call-text.ts";
 import { ConnectedGate } from "./connected-gate.ts";
-import { digestOfResult, runOnce } from "./execute.ts";
+import { runOnce, textOfResult } from "./execute.ts";
 import type { Gate } from "./gate.ts";
 import type * as sdk from "./types.ts";
 
@@ -84,7 +84,7 @@ export class Onceover {
   /** Says how an allowed call ended. An execution has one outcome. */
   async recordOutcome(executionId: string, { outcome, result }: sdk.OutcomeReport): Promise<sdk.RecordedOutcome> {
     checkOneOf(outcome, OUTCOMES, "outcome");
-    return { executionId, outcome, certificate: await this.#gate.record(executionId, outcome, digestOfResult(result)) };
+    return { executionId, outcome, certificate: await this.#gate.record(executionId, outcome, textOfResult(result)) };
   }
 
   /** Settles an OUTCOME_UNKNOWN, once a person has found out whether the call ran. */

@@ -1,8 +1,9 @@
 /**
- * The certificate format, version 1. A certificate holds digests and names, never arguments, results or secrets.
+ * The certificate format, version 1. A certificate holds digests, names and labels, never arguments, results or secrets.
  * The hash covers all of `content`, so members that a reader does not know are still signed.
  */
 import { z } from "zod";
+import { labelsSchema } from "./label.ts";
 import { assertionSchema, credentialId, credentialSchema } from "./passkey/format.ts";
 
 export const CANON = "jcs-1";
@@ -33,6 +34,8 @@ export type SignOn = z.infer<typeof signOn>;
 /** `rule` is null when the call was refused before any rule was tried. */
 const policy = z.object({ digest, rule: z.string().nullable() });
 const subject = { server: z.string(), tool: z.string(), principal_id: z.string() };
+/** What the rule's `record` took from the call, and on an outcome or a resolution from its result too. */
+const labels = labelsSchema.optional();
 
 const header = {
   version: z.literal(1),
@@ -46,6 +49,7 @@ const approval = {
   ...header,
   kind: z.literal("mcp_approval"),
   policy,
+  labels,
   mcp: z.object({ ...subject, approval_id: z.string(), approved_digests: digests }),
 };
 
@@ -81,6 +85,9 @@ const executionContent = z.object({
   action: z.enum(["ALLOW", "BLOCK"]),
   reason_codes: z.array(z.string()),
   policy,
+  labels,
+  /** On an ALLOW: the labels that are to come from the result. */
+  labels_due: z.array(z.string()).optional(),
   /** On an ALLOW: the call is not sent after this instant. */
   not_after: instant.optional(),
   /** On an ALLOW under an approval: the content hash of the grant. */
@@ -103,6 +110,9 @@ const ending = {
   /** The content hash of the execution's first ALLOW. */
   decision: digest,
   result_digest: digest.nullable(),
+  labels,
+  /** The labels that were due, and that no result gave. */
+  labels_missing: z.array(z.string()).optional(),
   /** An output contract withheld the answer, for this kind of reason. `result_digest` is of what stood in for it. */
   withheld: z.string().optional(),
   /** Only where something was cut out of the result. `result_digest` is that of what was left. */

@@ -12,6 +12,7 @@ import {
 import { globOf, matchesGlob, splitTarget } from "./glob.ts";
 import { InvalidSettings, parseAt, type Problem } from "./problems.ts";
 import { rationsOf, type Rations } from "./rations.ts";
+import { recordedOf, type Recorded } from "./record.ts";
 import { action, mayNeedPerson, needlessKeys, rule as ruleSchema, type ParsedRule } from "./rules.ts";
 import { allowsUri, deniesUri, readingsOf, type Readings } from "./uri.ts";
 import type { Question, Terms, Verdict } from "./verdict.ts";
@@ -22,6 +23,10 @@ export interface Policy {
   /** The rules as written and the default, in canonical JSON. */
   readonly text: string;
   readonly ruleCount: number;
+  /** The names of the rules that label their calls. */
+  readonly recording: ReadonlySet<string>;
+  /** In milliseconds. Infinity where no rule sets one. */
+  readonly shortestRetention: number;
   decide(question: Question): Verdict;
   explain(question: Question): Explanation;
   /** Whether some call of this tool, with some arguments, could be left to a person. */
@@ -95,9 +100,12 @@ export function compilePolicy(
         missed?.set(rule, `it is for the tenants ${rule.tenants.join(", ")}`);
       } else {
         try {
-          if (rule.condition || rule.once || rule.budget) variables ??= variablesOf({ ...question, name });
-          if (rule.condition?.(variables ?? {}) ?? true)
-            return verdictOf(rule, question, rationsOf(rule, variables ?? {}));
+          if (rule.condition || rule.once || rule.budget || rule.record)
+            variables ??= variablesOf({ ...question, name });
+          if (rule.condition?.(variables ?? {}) ?? true) {
+            const record = rule.record && recordedOf(rule.record, variables ?? {});
+            return verdictOf(rule, question, rationsOf(rule, variables ?? {}), record);
+          }
         } catch (error) {
           const message = error instanceof ConditionError ? error.message : "the condition could not be evaluated";
           return { action: "error", rule: rule.name, message };
@@ -135,6 +143,8 @@ export function compilePolicy(
     digest: `sha256:${sha256(text)}`,
     text,
     ruleCount: rules.length,
+    recording: new Set(rules.filter((rule) => rule.record).map((rule) => rule.name)),
+    shortestRetention: rules.reduce((least, rule) => Math.min(least, rule.retention ?? Infinity), Infinity),
     decide: (question) => walk(question),
     explain,
     mayAsk,
@@ -205,9 +215,10 @@ function coverageOf(rule: ParsedRule): CompiledRule["covers"] {
 }
 
 function verdictOf(
-  rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit" | "separateDuties">,
+  rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit" | "separateDuties" | "retention">,
   question: Question,
   rations: Rations = {},
+  record?: Recorded,
 ): Verdict {
   if (rule.action === "deny") return { action: "deny", rule: rule.name };
   const excluded = rule.separateDuties ? question.actsFor : undefined;
@@ -221,5 +232,6 @@ function verdictOf(
   const terms = excluded === undefined ? rule.terms : { ...rule.terms, excluded };
   const repeatable =
     rule.repeatable ?? (rule.action === "allow" && !rations.once && question.annotations.readOnlyHint === true);
-  return { action: rule.action, rule: rule.name, repeatable, terms, rateLimit: rule.rateLimit, ...rations };
+  const { rateLimit, retention } = rule;
+  return { action: rule.action, rule: rule.name, repeatable, terms, rateLimit, record, retention, ...rations };
 }

@@ -2,7 +2,6 @@
 import { closest, distance } from "fastest-levenshtein";
 import { z } from "zod";
 import { ConfigError } from "../errors.ts";
-import { isUnenforced, NOT_ENFORCED } from "./unenforced.ts";
 
 export type Path = readonly (string | number)[];
 
@@ -40,11 +39,8 @@ export function parseAt<T>(schema: z.ZodType<T>, input: unknown, path: Path, pro
     if (issue.code === "unrecognized_keys") {
       const hints = issue.message.split("\n");
       for (const [index, key] of issue.keys.entries()) {
-        const message = isUnenforced([...at, key]) ? NOT_ENFORCED : (hints[index] ?? "unknown key");
-        problems.push({ path: [...at, key], message });
+        problems.push({ path: [...at, key], message: hints[index] ?? "unknown key" });
       }
-    } else if (typeof issue.input === "string" && isUnenforced(at, issue.input)) {
-      problems.push({ path: at, message: `"${issue.input}" ${NOT_ENFORCED}` });
     } else {
       problems.push({ path: at, message: (issue.code === "invalid_key" ? issue.issues[0] : issue)?.message ?? "" });
     }

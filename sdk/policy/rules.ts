@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { durationBetween } from "./duration.ts";
+import { duration, durationBetween } from "./duration.ts";
 import type { Problem } from "./problems.ts";
 import { rate } from "./rate.ts";
 import { budget, once } from "./rations.ts";
+import { record } from "./record.ts";
 
 export const action = z.enum(["allow", "approve", "deny"]);
 
@@ -61,6 +62,12 @@ export const rule = z.strictObject({
     .describe("Whether running a call twice is harmless. Default: under allow, the tool's readOnlyHint."),
   once: once.optional().describe("At most one call with each business key, unless a person approves another."),
   budget: budget.optional().describe("A limit on what these calls add up to, over a sliding window."),
+  record: record
+    .optional()
+    .describe("Labels to sign into these calls' certificates, each a CEL expression over args or over result."),
+  retention: duration
+    .optional()
+    .describe("How long these calls' arguments and results are kept once they have ended. Default: the gateway's."),
   rateLimit: rate
     .optional()
     .describe("How many calls may meet this rule, from all of a tenant's agents. Default: any number."),
@@ -83,7 +90,7 @@ export function needlessKeys(parsed: ParsedRule): Problem[] {
       refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
     }
   }
-  for (const key of ["repeatable", "rateLimit", "once", "budget"] as const) {
+  for (const key of ["repeatable", "rateLimit", "once", "budget", "record", "retention"] as const) {
     if (parsed.action === "deny") refuse(key, "has no meaning with action: deny");
     else if (!parsed.tools && (parsed.resources || parsed.prompts)) refuse(key, "applies only to tools");
   }

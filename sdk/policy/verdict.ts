@@ -1,6 +1,7 @@
 import type { JsonObject } from "../binding/json.ts";
 import type { Rate } from "./rate.ts";
 import type { Rations } from "./rations.ts";
+import type { Recorded } from "./record.ts";
 
 /** What a rule is asked about. */
 export interface Question {
@@ -42,7 +43,10 @@ export type Verdict =
       readonly repeatable: boolean;
       readonly terms: Terms;
       readonly rateLimit?: Rate | undefined;
+      readonly record?: Recorded | undefined;
+      /** Milliseconds for which arguments and results are kept, where the rule says. */
+      readonly retention?: number | undefined;
     } & Rations)
   | { readonly action: "deny"; readonly rule: string }
-  /** The rule's `when` could not be evaluated. `message` says why, and quotes no argument's value. */
+  /** One of the rule's expressions could not be evaluated. `message` says why, and quotes no argument's value. */
   | { readonly action: "error"; readonly rule: string; readonly message: string };

@@ -1,7 +1,7 @@
 /** Blocked calls, as history finds them. The certificate is the record; this is only its entry in the list. */
 import type { Database } from "./database.ts";
 import { bytes } from "./group-commit.ts";
-import { isId } from "./rows.ts";
+import { isId, type LabelColumn } from "./rows.ts";
 
 export interface BlockListing {
   readonly block_id: string;
@@ -9,16 +9,17 @@ export interface BlockListing {
   readonly tool: string;
   readonly reason_codes: string;
   readonly request: Uint8Array | null;
+  readonly labels: LabelColumn | undefined;
 }
 
-export const BLOCK_TYPES = "block_id uuid, server text, tool text, reason_codes text, request int[]";
+export const BLOCK_TYPES = "block_id uuid, server text, tool text, reason_codes text, request int[], labels json";
 
 /** An agent can try without end, so arguments are kept for an approval's first few mismatches, and while its own are. */
 export function listBlocks(source: string): string {
   return `
     insert into onceover.blocks
-      (id, tenant_id, principal_id, server, tool, reason_codes, approval_id, content_hash, request)
-    select block_id, tenant_id, principal_id, server, tool, reason_codes, approval_id, id,
+      (id, tenant_id, principal_id, server, tool, reason_codes, approval_id, content_hash, labels, request)
+    select block_id, tenant_id, principal_id, server, tool, reason_codes, approval_id, id, labels,
       case when c.request is not null
         and exists (select from onceover.approvals a where a.id = c.approval_id and a.request is not null)
         and (select count(*) from onceover.blocks b where b.approval_id = c.approval_id and b.request is not null)

@@ -1,6 +1,6 @@
 import type { Outcome } from "../evidence/certificate.ts";
 import { bytes } from "./group-commit.ts";
-import { INSERT_CERTIFICATE, type CertificateColumns } from "./rows.ts";
+import { INSERT_CERTIFICATE, type CertificateColumns, type LabelColumn } from "./rows.ts";
 
 export interface ExecutionEnd extends CertificateColumns {
   readonly id: string;
@@ -10,6 +10,7 @@ export interface ExecutionEnd extends CertificateColumns {
   readonly undelivered: boolean;
   /** Given, the execution is ended only if nothing about it has changed since. */
   readonly version: number | null;
+  readonly labels: LabelColumn | undefined;
 }
 
 /** How long an undelivered result waits, and how long a call that turned out to have run stays fenced. */
@@ -21,7 +22,8 @@ export const endExecution = {
   text: `
     with reported as (
       select * from json_to_recordset($1::json) as r(
-        id uuid, outcome text, result int[], undelivered boolean, version integer, content_hash text, body int[])
+        id uuid, outcome text, result int[], undelivered boolean, version integer, content_hash text, body int[],
+        labels json)
     ),
     ended as (
       update onceover.executions e set
@@ -30,6 +32,7 @@ export const endExecution = {
         ended_at = clock_timestamp(),
         version = e.version + 1,
         interim = null,
+        labels = coalesce(r.labels, e.labels),
         result = ${bytes("r.result")},
         slot = case when r.undelivered or r.outcome = 'OUTCOME_UNKNOWN' then e.slot end,
         undelivered_until = case when r.undelivered then clock_timestamp() + ${GRACE} end,

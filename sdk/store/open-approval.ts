@@ -1,5 +1,5 @@
 import { bytes } from "./group-commit.ts";
-import { CALL_COLUMNS, CALL_TYPES, type CallColumns } from "./rows.ts";
+import { CALL_COLUMNS, CALL_TYPES, type CallColumns, type LabelColumn } from "./rows.ts";
 
 export interface ApprovalOpening extends CallColumns {
   readonly id: string;
@@ -8,6 +8,8 @@ export interface ApprovalOpening extends CallColumns {
   readonly quorum: number;
   readonly ttl_ms: number;
   readonly max_pending: number;
+  readonly labels?: LabelColumn | undefined;
+  readonly retention_ms: number | undefined;
 }
 
 /** SQL for how many requests of one agent wait for a person. */
@@ -21,12 +23,14 @@ export function pendingCount(tenant: string, principal: string): string {
 export const openApproval = {
   name: "open_approval",
   text: `
-    insert into onceover.approvals (id, ${CALL_COLUMNS}, request, rule, quorum, expires_at)
-    select id, ${CALL_COLUMNS}, ${bytes("request")}, rule, quorum, clock_timestamp() + ttl_ms * interval '1 millisecond'
+    insert into onceover.approvals (id, ${CALL_COLUMNS}, request, rule, quorum, expires_at, labels, retention)
+    select id, ${CALL_COLUMNS}, ${bytes("request")}, rule, quorum, clock_timestamp() + ttl_ms * interval '1 millisecond',
+      labels, retention_ms * interval '1 millisecond'
     from (
       select *, dense_rank() over (partition by tenant_id, principal_id order by call_key) as place
       from json_to_recordset($1::json) as r(
-        id uuid, ${CALL_TYPES}, request int[], rule text, quorum integer, ttl_ms float8, max_pending integer)
+        id uuid, ${CALL_TYPES}, request int[], rule text, quorum integer, ttl_ms float8, max_pending integer,
+        labels json, retention_ms float8)
     ) w
     where place + ${pendingCount("w.tenant_id", "w.principal_id")} <= max_pending
     order by call_key

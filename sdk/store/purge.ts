@@ -2,20 +2,33 @@ import type { Database } from "./database.ts";
 
 const BATCH = 1000;
 
-/** What an open question still needs stays: a running or unresolved execution keeps its approval's arguments. */
+/** Callers who share an execution read its result just after it ends, however short the retention. */
+const HANDOVER = "interval '2 seconds'";
+
+/** The ids of some rows whose time is up: by the gateway's retention, and by that of their own rule. */
+function overdue(table: string, holds: string, ended: string, unneeded: string): string {
+  const some = (kept: string, since: string, limit: string) => `array(
+    select id from onceover.${table} a where ${holds} is not null and ${kept} and ${since} < ${limit} and ${unneeded}
+    order by ${since} limit ${BATCH} for update skip locked)`;
+  return `${some("retention is null", ended, "now() - $1 * interval '1 millisecond'")}
+    || ${some("retention is not null", `timezone('UTC', ${ended}) + retention`, "timezone('UTC', now())")}`;
+}
+
+/** An execution keeps its approval's arguments while it runs, is unresolved, or has a result to be resumed for. */
+const NO_OPEN_QUESTION = `not exists (
+  select from onceover.executions e where e.approval_id = a.id
+    and (e.outcome = 'DISPATCHED' or e.undelivered_until > now()
+      or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable))
+  offset 0)`;
+
+const NOBODY_WAITS = `ended_at < now() - ${HANDOVER} and (undelivered_until is null or undelivered_until < now())`;
+
 const statement = {
   name: "purge",
   text: `
     with requests as (
       update onceover.approvals set request = null
-      where id = any (array(
-        select id from onceover.approvals a
-        where request is not null and coalesce(ended_at, expires_at) < now() - $1 * interval '1 millisecond'
-          and not exists (
-            select from onceover.executions e where e.approval_id = a.id
-              and (e.outcome = 'DISPATCHED' or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable))
-            offset 0)
-        order by coalesce(ended_at, expires_at) limit ${BATCH} for update skip locked))
+      where id = any (${overdue("approvals", "request", "coalesce(ended_at, expires_at)", NO_OPEN_QUESTION)})
       returning id
     ),
     tried as (
@@ -24,17 +37,16 @@ const statement = {
     ),
     results as (
       update onceover.executions set result = null
-      where id = any (array(
-        select id from onceover.executions
-        where result is not null and ended_at < now() - $1 * interval '1 millisecond'
-          and (undelivered_until is null or undelivered_until < now())
-        order by ended_at limit ${BATCH} for update skip locked))
+      where id = any (${overdue("executions", "result", "ended_at", NOBODY_WAITS)})
       returning 1
     )
-    select (select count(*) from requests) = ${BATCH} or (select count(*) from results) = ${BATCH} as more`,
+    select (select count(*) from requests) >= ${BATCH} or (select count(*) from results) >= ${BATCH} as more`,
 };
 
-/** Drops some stored arguments and results that are older than `retention`, and says whether more may remain. */
+/**
+ * Drops some stored arguments and results that are older than their rule's retention, or else than `retention`, and
+ * says whether more may remain.
+ */
 export async function purge(database: Database, retention: number): Promise<boolean> {
   const [row] = await database.query<{ more: boolean }>(statement, [retention]);
   return row?.more === true;

@@ -2,7 +2,7 @@ import type { Outcome, Resolution } from "../evidence/certificate.ts";
 import type { Database } from "./database.ts";
 import { GRACE } from "./end-execution.ts";
 import { bytes, pack } from "./group-commit.ts";
-import { INSERT_CERTIFICATE, type CertificateColumns } from "./rows.ts";
+import { INSERT_CERTIFICATE, type CertificateColumns, type LabelColumn } from "./rows.ts";
 
 export interface ExecutionResolution extends CertificateColumns {
   readonly id: string;
@@ -12,6 +12,7 @@ export interface ExecutionResolution extends CertificateColumns {
   readonly note: Uint8Array | null;
   readonly late_outcome: Outcome | null;
   readonly result: Uint8Array | null;
+  readonly labels?: LabelColumn | undefined;
 }
 
 /** The first resolution stands. A late answer is added beside it, and if either says that the call ran, it is fenced. */
@@ -26,6 +27,7 @@ const statement = {
         late_outcome = r.late_outcome,
         result = coalesce(${bytes("r.result")}, e.result),
         version = e.version + 1,
+        labels = coalesce(r.labels, e.labels),
         slot = null,
         fenced_until = case
           when e.resolution = 'executed' then e.fenced_until
@@ -33,7 +35,7 @@ const statement = {
         idempotency_key = case when coalesce(e.resolution, r.resolution) = 'executed' then e.idempotency_key end
       from json_to_record($1::json -> 0) as r(
         id uuid, version integer, resolution text, resolved_by text, note int[], late_outcome text, result int[],
-        content_hash text, body int[])
+        labels json, content_hash text, body int[])
       where e.id = r.id and e.version = r.version and e.outcome = 'OUTCOME_UNKNOWN' and e.late_outcome is null
         and (e.resolution is null or r.late_outcome is not null)
       returning e.id, e.tenant_id, e.principal_id, e.approval_id, r.content_hash, r.body

@@ -46,6 +46,9 @@ export const APPROVAL_COLUMNS = `a.id, a.tenant_id, a.principal_id, a.server, a.
   a.call_key, a.intent_key, a.rule, a.quorum, ${APPROVAL_STATUS} as status, a.version, a.created_at, a.expires_at,
   a.grant_hash, a.closed_by, a.note, a.denied_until, a.replaced_by`;
 
+/** A call's labels. Null stands for one that was due from the result, and has no value. */
+export type LabelColumn = Readonly<Record<string, string | null>>;
+
 /** All that is needed to certify and record how an execution goes on. */
 export interface Execution extends CallColumns {
   readonly id: string;
@@ -54,6 +57,8 @@ export interface Execution extends CallColumns {
   readonly repeatable: boolean;
   readonly run_by: "gateway" | "caller";
   readonly decision_hash: string;
+  readonly labels?: LabelColumn | null | undefined;
+  readonly labelling?: Buffer | null;
 }
 
 export interface ExecutionRow extends Execution {
@@ -75,7 +80,7 @@ export interface ExecutionRow extends Execution {
 /** Of `onceover.executions`, all but `interim` and `result`. */
 export const EXECUTION_COLUMNS = `id, ${CALL_COLUMNS}, approval_id, idempotency_key, repeatable, run_by, decision_hash,
   gateway_id, outcome, version, round, outcome_hash, dispatched_at, deadline, ended_at, undelivered_until, resolution,
-  resolved_by, note, late_outcome`;
+  resolved_by, note, late_outcome, labels, labelling`;
 
 /** A certificate as it goes into a statement: its hash and its RFC 8785 bytes. */
 export interface CertificateColumns {

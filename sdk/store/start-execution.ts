@@ -11,6 +11,7 @@ export interface ExecutionStart extends Execution, CertificateColumns, Partial<R
   readonly grant_expires_at: string | null;
   readonly not_after: string;
   readonly deadline: string;
+  readonly retention_ms: number | undefined;
 }
 
 /**
@@ -26,7 +27,7 @@ export const startExecution = {
       select * from json_to_recordset($1::json) as w(
         id uuid, ${CALL_TYPES}, approval_id uuid, idempotency_key text, repeatable boolean, run_by text,
         gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
-        ${RESERVATION_TYPES}, session_id int[], content_hash text, body int[])
+        ${RESERVATION_TYPES}, labels json, labelling int[], retention_ms float8, session_id int[], content_hash text, body int[])
       where w.not_after > clock_timestamp()
         and ${stopOver("w.tenant_id", "w.principal_id", "w.server")} is null
         and (w.idempotency_key is null or ${joinedBy("w.idempotency_key")} is null)
@@ -52,10 +53,11 @@ export const startExecution = {
     started as (
       insert into onceover.executions (
         id, ${CALL_COLUMNS}, approval_id, slot, idempotency_key, repeatable, run_by, gateway_id, decision_hash, deadline,
-        session_id, ${RESERVATION_COLUMNS})
+        session_id, ${RESERVATION_COLUMNS}, labels, labelling, retention)
       select
         id, ${CALL_COLUMNS}, approval_id, case when not repeatable then call_key end, idempotency_key, repeatable,
-        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}, ${RESERVATION_COLUMNS}
+        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}, ${RESERVATION_COLUMNS},
+        labels, ${bytes("labelling")}, retention_ms * interval '1 millisecond'
       from wanted
       where approval_id is null or approval_id in (select id from granted)
       order by call_key

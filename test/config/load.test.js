@@ -202,10 +202,6 @@ describe("a bad config", () => {
     [rule("quorum: 3"), "needs 3 votes, but only 2"],
   ])("%j is refused", (text, expected) => expect(errorOf(text)).toContain(expected));
 
-  test.each([rule("record: {}")])("%j is refused as not enforced", (text) =>
-    expect(errorOf(text)).toMatch(/^[^\n]*is not enforced by this version[^\n]*$/),
-  );
-
   test.each([
     "agents: { a: { token: 's3cret s3cret' } }",
     "agents: { a: { token:s3cret-s3cret } }",

@@ -92,7 +92,7 @@ describe("a bad rule", () => {
     [{ action: "approve", resources: ["a/*"] }, "only be allowed or denied"],
     [{ action: "approve", quorum: 0 }, "at least 1"],
     [{ action: "approve", ttl: 60 }, "has no unit"],
-    [{ action: "allow", record: {} }, "rules[0].record: is not enforced"],
+    [{ action: "allow", record: {} }, "rules[0].record: must not be empty"],
   ])("%j is refused", (rule, text) => {
     expect(problemsOf([rule])).toEqual([expect.stringContaining(text)]);
   });

@@ -1,0 +1,33 @@
+/** Labels: short texts that a rule takes from a call or its result, and by which the call is found. */
+import { z } from "zod";
+
+export const MAX_LABELS = 16;
+export const MAX_LABEL_LENGTH = 200;
+export const LABEL_NAME = /^[A-Za-z][A-Za-z0-9_-]{0,39}$/;
+
+export const labelsSchema = z.record(z.string(), z.string());
+export type Labels = Readonly<Record<string, string>>;
+
+export interface Label {
+  readonly name: string;
+  readonly value: string;
+}
+
+export function isLabelValue(text: string): boolean {
+  return text !== "" && text.length <= MAX_LABEL_LENGTH && !/[\p{Cc}\p{Cs}]/u.test(text);
+}
+
+/** Reads `name=value`. Undefined for a text that no label could be. */
+export function readLabel(text: string): Label | undefined {
+  const [, name = "", value = ""] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
+  return LABEL_NAME.test(name) && isLabelValue(value) ? { name, value } : undefined;
+}
+
+export function labelText({ name, value }: Label): string {
+  return `${name}=${value}`;
+}
+
+/** A label may well be called `constructor`. */
+export function labelIn(labels: Labels | undefined, name: string): string | undefined {
+  return labels && Object.hasOwn(labels, name) ? labels[name] : undefined;
+}
