@@ -45,7 +45,7 @@ async function relayRequest(
   const given = params.get("arguments");
   const args = !given || given.isNull ? EMPTY_OBJECT : given;
   const sessionId = optionalTextParam(meta, "onceover/session_id");
-  const manner = mannerOf(request, state);
+  const manner = { ...mannerOf(request, state), idempotencyKey: optionalTextParam(meta, "onceover/idempotency_key") };
 
   if (name === RESUME_TOOL && relay.settings.resumeTool) {
     const approvalId = state?.kind === "hold" ? state.approvalId : (args.get("approval_id")?.asString() ?? "");
@@ -81,7 +81,6 @@ async function relayRequest(
     sessionId: sessionId ?? null,
     roots: undefined,
     approval: named === undefined ? awaited : { id: named, claim: "named" },
-    idempotencyKey: optionalTextParam(meta, "onceover/idempotency_key"),
     task:
       request.era === "legacy" ? (task?.isObject ? RawJson.of({ ttl: task.get("ttl")?.asNumber() }) : null) : undefined,
   });

@@ -13,7 +13,7 @@ export const RESUME_TOOL = "onceover__resume";
 
 export interface Resumption extends Pick<
   CallRequest,
-  "hold" | "takesRounds" | "takesTasks" | "waitCertified" | "continuation"
+  "hold" | "takesRounds" | "takesTasks" | "waitCertified" | "continuation" | "idempotencyKey"
 > {
   readonly approvalId: string;
   /** Given, it must be the session that was approved. A model cannot give one, and then the stored one stands. */

@@ -1,6 +1,6 @@
 /** How a rule's `once` and `budget` bear on a call. This only reads: the dispatch commit is what reserves, and decides races. */
 import type { Verdict } from "../policy/verdict.ts";
-import { readUsage, type Reservation } from "../store/read-rations.ts";
+import { readUsage, type Attempt, type Reservation } from "../store/read-rations.ts";
 import { readStanding, type Standing } from "../store/read-standing.ts";
 import type { CallColumns } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
@@ -62,30 +62,52 @@ export async function readPosition(
     obstacles.push({ ...IN_PROGRESS, message: "A call with the same key is still running." });
   if (!fits && budget?.over === "deny") obstacles.push({ code: "budget_exceeded", message: spent });
   const repeat =
-    attempt &&
-    `A call with the same key was sent before, as execution ${attempt.id}: ${attempt.resolution ?? attempt.outcome}.`;
+    attempt && `A call with the same key was sent before, as execution ${attempt.id}. ${endingOf(attempt)}`;
   const says = [repeat, !fits && spent].filter((sentence) => typeof sentence === "string");
 
   // A request that is open stays the call's only way to run, or a later approval of it could run it a second time.
   const needsPerson = says.length > 0 || standing.approval?.status === "pending";
-  const approved = standing.approval?.status === "approved" && budget?.over === "approve";
+  const granted = standing.approval?.status === "approved" ? standing.approval : undefined;
+  const mayGoOver = budget?.over === "approve" && granted && openRequest(authority, granted)?.over_budget;
   return {
     verdict: needsPerson ? { ...verdict, action: "approve" } : verdict,
     standing: { ...standing, fence: standing.fence ?? usage.fence, denial: standing.denial ?? usage.denial },
     obstacles,
-    concerns: { earlier_execution_id: attempt?.id ?? null, concerns: says },
+    concerns: {
+      earlier_execution_id: attempt?.id ?? null,
+      earlier_did_not_run: attempt?.resolution === "not_executed" && !answeredLate(attempt),
+      over_budget: !fits && budget?.over === "approve",
+      concerns: says,
+    },
     reservation: {
       ...wanted,
       once_attempt: once ? usage.attempts + 1 : null,
-      budget_max: approved ? null : wanted.budget_max,
+      budget_max: mayGoOver ? null : wanted.budget_max,
     },
   };
 }
 
-/** Whether those who granted this approval were shown the latest attempt with its key. If not, it is not a fresh one. */
-export function showedLatest(authority: Authority, { standing: { approval }, concerns }: Position): boolean {
-  const latest = concerns?.earlier_execution_id ?? null;
+function answeredLate({ late_outcome: late }: Attempt): boolean {
+  return late === "SUCCEEDED" || late === "FAILED";
+}
+
+function endingOf(attempt: Attempt): string {
+  if (answeredLate(attempt)) return `It ran: its answer came late, and it ${attempt.late_outcome}.`;
+  if (attempt.resolution) return `A person found that it ${attempt.resolution === "executed" ? "ran" : "did not run"}.`;
+  if (attempt.outcome === "DISPATCHED") return "It is still running.";
+  return attempt.outcome === "OUTCOME_UNKNOWN" ? "It may have run." : `It ${attempt.outcome}.`;
+}
+
+/**
+ * Whether those who granted this approval were told what holds now: the latest attempt with its key, and that the call
+ * goes over its budget. If not, it is not a fresh one.
+ */
+export function showedLatest(authority: Authority, { standing: { approval }, concerns: now }: Position): boolean {
+  if (!now || (now.earlier_execution_id === null && !now.over_budget)) return true;
+  const shown = approval && openRequest(authority, approval);
+  if (!shown || (now.over_budget && !shown.over_budget)) return false;
+  if (now.earlier_execution_id === null) return true;
   return (
-    latest === null || (approval !== undefined && openRequest(authority, approval)?.earlier_execution_id === latest)
+    shown.earlier_execution_id === now.earlier_execution_id && (now.earlier_did_not_run || !shown.earlier_did_not_run)
   );
 }

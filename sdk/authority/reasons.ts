@@ -29,7 +29,7 @@ export const VOTES_SHORT: Reason = {
 
 export const NOT_FRESH: Reason = {
   code: "approval_required",
-  message: "A call with the same key was sent after this approval was asked for, so it needs a new one.",
+  message: "Since this approval was asked for, its key was used or its budget spent, so the call needs a new one.",
 };
 
 export function tooManyPending(limit: number): Reason {

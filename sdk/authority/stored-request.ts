@@ -10,6 +10,9 @@ import type { Call } from "./call.ts";
 /** Why a call that has a business key or a budget is put to a person. */
 export interface Concerns {
   readonly earlier_execution_id: string | null;
+  /** All that is known of that execution says that it did not run. */
+  readonly earlier_did_not_run: boolean;
+  readonly over_budget: boolean;
   readonly concerns: readonly string[];
 }
 

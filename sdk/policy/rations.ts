@@ -49,9 +49,15 @@ interface Rationed {
 /** Throws a ConditionError unless the call has a usable key and amount. */
 export function rationsOf(rule: Rationed, variables: Variables): Rations {
   return {
-    once: rule.once && { key: JSON.stringify([rule.once.key(variables)].flat().map(keyText)), for: rule.once.for },
+    once: rule.once && { key: keyList(rule.once.key(variables)), for: rule.once.for },
     budget: rule.budget && { ...rule.budget, amount: amountText(rule.budget.sum(variables)) },
   };
+}
+
+function keyList(value: unknown): string {
+  const parts = [value].flat();
+  if (parts.length === 0) throw new ConditionError("once.key gave an empty list");
+  return JSON.stringify(parts.map(keyText));
 }
 
 /** A server may well take 4711 and "4711" for the same payment, so they are the same key. */

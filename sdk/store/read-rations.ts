@@ -1,7 +1,8 @@
 /** What earlier calls have used of a business key and of a budget. */
 import { codeOf } from "../errors.ts";
 import { StatementRefused, type Database } from "./database.ts";
-import { denialWhere, earlier, readDenial, type Earlier, type Standing } from "./read-standing.ts";
+import type { ExecutionRow } from "./rows.ts";
+import { denialWhere, earlier, readDenial, type Standing } from "./read-standing.ts";
 
 /** What an execution takes, as the columns that it is inserted with. */
 export interface Reservation {
@@ -22,10 +23,12 @@ export function wentOverBudget(error: unknown): boolean {
   return error instanceof StatementRefused && codeOf(error.cause) === "OB001";
 }
 
+export type Attempt = Pick<ExecutionRow, "id" | "outcome" | "resolution" | "late_outcome">;
+
 export interface Usage extends Pick<Standing, "fence" | "denial"> {
   readonly attempts: number;
   /** The latest call with the key that was sent within its time, or that is still running. */
-  readonly attempt: Earlier | null;
+  readonly attempt: Attempt | null;
   /** An exact decimal. */
   readonly spent: string;
   readonly fits: boolean;
@@ -36,8 +39,10 @@ const statement = {
   text: `
     select
       (select coalesce(max(once_attempt), 0) from onceover.executions where once_key = $1) as attempts,
-      ${earlier(`once_key = $1 and outcome <> 'NOT_DISPATCHED' and (dispatched_at > $2 or outcome = 'DISPATCHED')
-        order by once_attempt desc`)} as attempt,
+      (select to_json(e) from (
+        select id, outcome, resolution, late_outcome from onceover.executions
+        where once_key = $1 and outcome <> 'NOT_DISPATCHED' and (dispatched_at > $2 or outcome = 'DISPATCHED')
+        order by once_attempt desc limit 1) e) as attempt,
       ${earlier("once_key = $1 and fenced_until > clock_timestamp() order by fenced_until desc")} as fence,
       ${denialWhere("once_key = $1 and principal_id = $3")} as denial,
       trim_scale(spent)::text as spent,

@@ -18,7 +18,7 @@ export interface ExecutionStart extends Execution, CertificateColumns, Partial<R
  * The commit that single use rests on: it consumes the approval, records the execution and stores its ALLOW, or
  * does none of them. The row lock orders it against a revocation. The unique indexes on approval, slot,
  * idempotency key and business key decide every race, within this statement as between replicas. A trigger rolls it
- * back if it takes a budget over its limit.
+ * back if it takes a budget over its limit. Rows go in in the order of their locks, or replicas would deadlock.
  */
 export const startExecution = {
   name: "start_execution",
@@ -60,7 +60,7 @@ export const startExecution = {
         labels, ${bytes("labelling")}, retention_ms * interval '1 millisecond'
       from wanted
       where approval_id is null or approval_id in (select id from granted)
-      order by call_key
+      order by budget_key, once_key, call_key
       on conflict do nothing
       returning id, approval_id
     ),

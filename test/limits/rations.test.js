@@ -1,10 +1,11 @@
 import { Onceover } from "onceover";
 import { beforeAll, describe, expect, test } from "vitest";
 import { startRecorder } from "../fixtures/recorder.js";
-import { onCleanup } from "../support/cleanup.js";
+import { onCleanup, temporaryDir } from "../support/cleanup.js";
 import { freshDataDir } from "../support/embedded.js";
 import { startGateway } from "../support/gateway.js";
-import { describePostgres } from "../support/postgres.js";
+import { eventually } from "../support/eventually.js";
+import { describePostgres, freshDatabase, query } from "../support/postgres.js";
 
 const once = { key: "args.payment", for: "30d" };
 const budget = (more) => ({ sum: "args.amount", max: 100, per: "24h", ...more });
@@ -21,12 +22,13 @@ describePostgres("over three replicas", () => {
   beforeAll(async () => {
     billing = await startRecorder();
     gateway = await startGateway({
-      agents: { coder: {}, other: {}, crowd: {} },
-      mcpServers: { billing: billing.config },
+      agents: { coder: {}, other: {} },
+      mcpServers: { billing: { ...billing.config, timeout: "3s" } },
       rules: [
         { name: "large", when: "has(args.large)", action: "approve", once },
         { name: "keyed", when: "has(args.payment)", action: "allow", once },
-        { name: "crowd", agents: ["crowd"], action: "allow", budget: budget({ max: 1000.5 }) },
+        { name: "tenths", when: "has(args.tenths)", action: "allow", budget: budget({ max: 0.3 }) },
+        { name: "watched", when: "has(args.watched)", action: "approve", budget: budget({ over: "approve" }) },
         {
           name: "shared",
           when: "has(args.shared)",
@@ -90,15 +92,68 @@ describePostgres("over three replicas", () => {
     expect((await call("send", { payment: "p-no", reason: "smaller" })).status).toBe("EXECUTED");
   });
 
-  test("a thousand calls at once spend the budget to its last unit, and no more", async () => {
-    const decisions = await Promise.all(
-      Array.from({ length: 1000 }, (_, n) => call("send", { amount: 4.35, crowd: n }, "crowd")),
-    );
-    expect(sent('"crowd"')).toHaveLength(230);
-    expect(new Set(decisions.map(({ status, reason_codes }) => `${status}${reason_codes.join()}`))).toEqual(
-      new Set(["EXECUTED", "BLOCKEDbudget_exceeded"]),
-    );
-  }, 120_000);
+  test("every spelling of a number is one key", async () => {
+    for (const [n, spelling] of ["8150", "8150.0", "8.15e3", '"8150"', '["8150"]'].entries()) {
+      const { status } = await call("send", `{"payment":${spelling},"spelled":${n}}`);
+      expect(status, spelling).toBe(n === 0 ? "EXECUTED" : "PENDING");
+    }
+    expect(sent("spelled")).toHaveLength(1);
+  });
+
+  test("a resume ties the idempotency key to the call, so that repeating it asks nobody", async () => {
+    const [args, meta] = [{ payment: "p-keyed", large: true }, { "onceover/idempotency_key": "ticket-1" }];
+    const keyed = async (name, given) =>
+      (await gateway.rpc("tools/call", { name, arguments: given, _meta: meta })).decision;
+    const { approval_id } = await keyed("billing__send", args);
+    await gateway.approve(approval_id);
+    const { execution_id } = await keyed("onceover__resume", { approval_id });
+    expect(await keyed("billing__send", args)).toMatchObject({ status: "EXECUTED", replayed: true, execution_id });
+    expect(sent("p-keyed")).toHaveLength(1);
+  });
+
+  test("an approver is not told that an attempt never ran once a late answer shows that it did", async () => {
+    const { execution_id } = await call("slow", { payment: "p-late" });
+    await gateway.api("dana").post(`/executions/${execution_id}/resolve`, { resolution: "not_executed" });
+    const again = { payment: "p-late", reason: "it never ran" };
+    const misled = await call("slow", again);
+    expect((await approval(misled)).concerns).toEqual([expect.stringContaining("A person found that it did not run")]);
+    await gateway.approve(misled.approval_id);
+
+    billing.release();
+    await eventually(async () => (await gateway.api("dana").get(`/executions/${execution_id}`)).body.contradicted);
+    // The ten minutes' fence is over, and the grant is not.
+    await query(gateway.config.database, "update onceover.executions set fenced_until = null where id = $1", [
+      execution_id,
+    ]);
+    const fresh = await call("slow", again);
+    expect((await approval(misled)).status).toBe("revoked");
+    expect((await approval(fresh)).concerns).toEqual([expect.stringContaining("It ran: its answer came late")]);
+    expect(sent("p-late")).toHaveLength(1);
+  });
+
+  test("tenths add up exactly", async () => {
+    const statuses = [];
+    for (const n of [1, 2, 3, 4]) statuses.push((await call("send", { tenths: n, amount: 0.1 })).status);
+    expect(statuses).toEqual(["EXECUTED", "EXECUTED", "EXECUTED", "BLOCKED"]);
+    expect(await call("send", '{"tenths":5,"amount":1e-30}')).toMatchObject(blocked("budget_exceeded"));
+    expect(await call("send", '{"tenths":6,"amount":1e400}')).toMatchObject(blocked("invalid_arguments"));
+    expect(sent("tenths")).toHaveLength(3);
+  });
+
+  test("an approval lets a call go over its budget only if it said that the call would", async () => {
+    const [one, two] = [1, 2].map((n) => ({ watched: n, amount: 70 }));
+    const asked = [await call("send", one), await call("send", two)];
+    for (const { approval_id } of asked) await gateway.approve(approval_id);
+    expect((await call("send", one)).status).toBe("EXECUTED");
+    const told = await call("send", two);
+    expect(await approval(told)).toMatchObject({
+      status: "pending",
+      concerns: [expect.stringContaining("70 is spent")],
+    });
+    expect(sent("watched")).toHaveLength(1);
+    await gateway.approve(told.approval_id);
+    expect((await call("send", two)).status).toBe("EXECUTED");
+  });
 
   test.each([
     { amount: -1 },
@@ -109,6 +164,7 @@ describePostgres("over three replicas", () => {
     { payment: null },
     { payment: "" },
     { payment: 1.5 },
+    { payment: [] },
   ])("%j blocks", async (args) => {
     expect(await call("send", args)).toMatchObject(blocked("policy_error"));
   });
@@ -135,6 +191,50 @@ describePostgres("over three replicas", () => {
     await gateway.approve(pending.approval_id, "eli");
     expect((await call("send", over, "other")).status).toBe("EXECUTED");
     expect((await call("send", { shared: 3, amount: 1 })).status).toBe("PENDING");
+  });
+
+  test("a reload keeps the keys and the sums, under a new limit", async () => {
+    await call("send", { payment: "p-reload" });
+    const { rules } = gateway.config;
+    const raised = rules.map((rule) => (rule.name === "tenths" ? { ...rule, budget: budget({ max: 0.5 }) } : rule));
+    gateway.rewrite({
+      ...gateway.config,
+      rules: raised.map((rule) => (rule.name === "keyed" ? { ...rule, name: "renamed" } : rule)),
+    });
+    await eventually(() => gateway.log.includes("config was reloaded"));
+    const status = async (args) => (await gateway.call("billing__send", args)).decision.status;
+    expect(await status({ payment: "p-reload" })).toBe("PENDING");
+    expect([await status({ tenths: 7, amount: 0.3 }), await status({ tenths: 8, amount: 0.2 })]).toEqual([
+      "BLOCKED",
+      "EXECUTED",
+    ]);
+  });
+});
+
+describePostgres("several budgets at once", () => {
+  test("replicas take their locks in one order, so that no commit waits out a deadlock", async () => {
+    const [database, keyDir] = [await freshDatabase(), temporaryDir()];
+    const rules = [{ name: "refunds", action: "allow", budget: budget() }];
+    const open = () => Onceover.embedded({ database, keyDir, servers: { billing: {} }, rules });
+    const gates = [await open(), await open()];
+    // Slow rows make the replicas' commits overlap.
+    await query(
+      database,
+      `create function dawdle() returns trigger language plpgsql as 'begin perform pg_sleep(0.002); return null; end';
+       create trigger linger after insert on onceover.executions for each row execute function dawdle()`,
+    );
+    const refund = (n) => ({
+      server: "billing",
+      tool: "refund",
+      arguments: { n, amount: 1 },
+      context: { principalId: `agent-${n % 7}` },
+    });
+    const decisions = await Promise.all(Array.from({ length: 140 }, (_, n) => gates[n % 2].governMcpCall(refund(n))));
+    await Promise.all(gates.map((gate) => gate.close()));
+    expect(decisions.filter(({ allowed }) => allowed)).toHaveLength(140);
+    expect(
+      await query(database, "select deadlocks::int from pg_stat_database where datname = current_database()"),
+    ).toEqual([{ deadlocks: 0 }]);
   });
 });
 
