@@ -49,7 +49,7 @@ async function relayRequest(
 
   if (name === RESUME_TOOL && relay.settings.resumeTool) {
     const approvalId = state?.kind === "hold" ? state.approvalId : (args.get("approval_id")?.asString() ?? "");
-    return resume(relay, peer, { ...manner, approvalId, sessionId, onlyServer: request.only });
+    return resume(relay, peer, { approvalId, sessionId, onlyServer: request.only, ...manner });
   }
 
   const split = splitName(request, name);
@@ -73,8 +73,8 @@ async function relayRequest(
   const awaited = state?.kind === "hold" ? ({ id: state.approvalId, claim: "awaited" } as const) : undefined;
   const task = params.get("task");
   return relayCall(relay, peer, {
-    ...manner,
     server,
+    ...manner,
     tool: split.name,
     findTool,
     argumentsJson: args.text,

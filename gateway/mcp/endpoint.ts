@@ -29,7 +29,7 @@ export function unseal(endpoint: Endpoint, purpose: string, sealed: string): str
   return endpoint.relay.authority.keyring.vault.open(labelOf(endpoint, purpose), bytes);
 }
 
-function labelOf({ agent, only }: Endpoint, purpose: string): string {
+export function labelOf({ agent, only }: Endpoint, purpose: string): string {
   const person = agent.actsFor === undefined ? [] : [agent.actsFor];
   return `${purpose} ${JSON.stringify([agent.tenant, agent.name, only ?? null, ...person])}`;
 }

@@ -1,4 +1,3 @@
-import { setMaxListeners } from "node:events";
 import type { IncomingMessage, ServerResponse } from "node:http";
 import { singleLine } from "../../sdk/binding/raw-json.ts";
 
@@ -14,9 +13,11 @@ const MAX_BACKLOG = 128 * 1024 * 1024;
  */
 export class Outlet {
   readonly canStream: boolean;
+  /** Each is called if the client goes before the response has ended. */
+  readonly leaving = new Set<() => void>();
+  left = false;
   readonly #response: ServerResponse;
   readonly #mustStream: boolean;
-  readonly #left = new AbortController();
   #timer: NodeJS.Timeout | undefined;
   #streaming = false;
 
@@ -25,19 +26,13 @@ export class Outlet {
     this.canStream = accept.includes("text/event-stream") || request.method === "GET";
     this.#mustStream = this.canStream && !/application\/json|\*\/\*/.test(accept);
     this.#response = response;
-    setMaxListeners(0, this.#left.signal);
     if (this.canStream) this.#timer = setTimeout(() => this.open(), OPEN_AFTER);
     if (request.socket.destroyed) this.#leave();
-    response.once("close", () => (response.writableFinished ? clearTimeout(this.#timer) : this.#leave()));
-  }
-
-  /** Fires if the client goes before the response has ended. */
-  get signal(): AbortSignal {
-    return this.#left.signal;
+    response.on("close", () => (response.writableFinished ? clearTimeout(this.#timer) : this.#leave()));
   }
 
   get closed(): boolean {
-    return this.#response.writableEnded || this.signal.aborted;
+    return this.#response.writableEnded || this.left;
   }
 
   onClose(listener: () => void): void {
@@ -79,13 +74,15 @@ export class Outlet {
     } else if (responses.length === 0) {
       this.#response.writeHead(202, { "content-length": 0 }).end();
     } else {
-      const body = Buffer.from(batch ? `[${responses.join(",")}]` : responses.join(""));
-      this.#response.writeHead(status, { "content-type": "application/json", "content-length": body.length }).end(body);
+      const body = batch ? `[${responses.join(",")}]` : responses.join("");
+      const headers = { "content-type": "application/json", "content-length": Buffer.byteLength(body) };
+      this.#response.writeHead(status, headers).end(body);
     }
   }
 
   #leave(): void {
     clearTimeout(this.#timer);
-    this.#left.abort();
+    this.left = true;
+    for (const listener of this.leaving) listener();
   }
 }

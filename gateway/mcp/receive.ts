@@ -1,4 +1,5 @@
 /** The messages of one POST, whichever transport carried it. A batch is its messages one by one, with no short cut. */
+import { setMaxListeners } from "node:events";
 import type { IncomingHttpHeaders } from "node:http";
 import { EMPTY_OBJECT } from "../../sdk/binding/raw-json.ts";
 import type { Answer } from "../upstream/exchange.ts";
@@ -63,32 +64,37 @@ async function respond(post: Post, message: RpcRequest): Promise<Response | unde
   const session = era === "legacy" ? post.session : undefined;
   const capabilities = (era === "modern" ? meta.get(META.clientCapabilities) : session?.capabilities) ?? EMPTY_OBJECT;
   const send = (json: string): boolean => outlet.send(json);
-  const request = { ...endpoint, id, method, params, meta, headers, era, capabilities, session, conversations, send };
+  const work = (signal: AbortSignal): Promise<Answer> =>
+    serve({ id, method, params, meta, headers, era, capabilities, session, conversations, send, signal, ...endpoint });
 
-  const answer = post.session
-    ? await cancellable(post.session, outlet, message, (signal) => serve({ ...request, signal }))
-    : await serve({ ...request, signal: outlet.signal });
+  const answer = await cancellable(post.session, outlet, message, work);
   return answer && { text: responseText(id, answer), status: era === "modern" ? statusOf(answer) : 200 };
 }
 
 /** Undefined as soon as the client cancels or leaves. The work itself decides whether to stop. */
 function cancellable(
-  session: Session,
+  session: Session | undefined,
   outlet: Outlet,
   { id }: RpcRequest,
   work: (signal: AbortSignal) => Promise<Answer>,
 ): Promise<Answer | undefined> {
-  const controller = new AbortController();
-  const end = session.begin(id, controller);
-  const abort = (): void => controller.abort();
-  outlet.signal.addEventListener("abort", abort);
-  return new Promise<Answer | undefined>((resolve) => {
-    controller.signal.addEventListener("abort", () => resolve(undefined));
-    if (outlet.signal.aborted) abort();
-    void work(controller.signal).then(resolve);
-  }).finally(() => {
-    end();
-    outlet.signal.removeEventListener("abort", abort);
+  return new Promise((resolve) => {
+    const controller = new AbortController();
+    setMaxListeners(0, controller.signal);
+    const settle = (answer: Answer | undefined): void => {
+      leaving.delete(cancel);
+      underWay?.();
+      resolve(answer);
+    };
+    const cancel = (): void => {
+      settle(undefined);
+      controller.abort();
+    };
+    const { leaving } = outlet;
+    const underWay = session?.begin(id, cancel);
+    leaving.add(cancel);
+    if (outlet.left) cancel();
+    void work(controller.signal).then(settle);
   });
 }
 

@@ -23,8 +23,8 @@ export class Session {
   /** The stream that carries what belongs to no request. */
   stream: Outlet | undefined;
   usedAt = performance.now();
-  /** Requests under way, by id. Some clients use one id for all of them. */
-  readonly #requests = new Map<string, Set<AbortController>>();
+  /** What cancels each request under way, by id. Some clients use one id for all of them. */
+  readonly #requests = new Map<string, Set<() => void>>();
   readonly #asked = new Map<string, (answer: Answer) => void>();
   #questions = 0;
   #roots: Promise<RawJson | undefined> | undefined;
@@ -45,21 +45,20 @@ export class Session {
   }
 
   /** Notes a request until the returned function is called, so that the client can cancel it. */
-  begin(id: RawJson, controller: AbortController): () => void {
+  begin(id: RawJson, cancel: () => void): () => void {
     const key = keyOf(id);
     const twins = this.#requests.get(key) ?? new Set();
-    this.#requests.set(key, twins.add(controller));
+    this.#requests.set(key, twins.add(cancel));
     return () => {
       this.usedAt = performance.now();
-      twins.delete(controller);
-      if (twins.size === 0) this.#requests.delete(key);
+      if (twins.delete(cancel) && twins.size === 0) this.#requests.delete(key);
     };
   }
 
   /** With several requests under one id there is no telling which is meant, so none is cancelled. */
   cancel(id: RawJson): void {
-    const live = [...(this.#requests.get(keyOf(id)) ?? [])].filter(({ signal }) => !signal.aborted);
-    if (live.length === 1) live[0]?.abort();
+    const [only, ...others] = this.#requests.get(keyOf(id)) ?? [];
+    if (others.length === 0) only?.();
   }
 
   /** Puts requests to the client over `send`, under ids that no server and no earlier gateway has used. */
@@ -104,7 +103,7 @@ export class Session {
     this.interests.close();
     this.stream?.finish([]);
     for (const settle of this.#asked.values()) settle(UNASKED);
-    for (const twins of this.#requests.values()) for (const controller of twins) controller.abort();
+    for (const twins of this.#requests.values()) for (const cancel of twins) cancel();
     this.endpoint.relay.upstreams.endSession(this.id);
   }
 }

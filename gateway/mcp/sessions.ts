@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
 import type { AgentSettings } from "../config/settings.ts";
-import { seal, unseal, type Endpoint } from "./endpoint.ts";
+import { labelOf, seal, unseal, type Endpoint } from "./endpoint.ts";
 import { Session } from "./session.ts";
 
 const IDLE = 30 * 60_000;
@@ -13,6 +13,9 @@ const MAX_CAPABILITIES = 2048;
 export class Sessions {
   readonly #sessions = new Map<string, Session>();
   readonly #ended = new Set<string>();
+  /** The id that each session was last found by, with the label that it opened under, to save opening it at every call. */
+  readonly #opened = new Map<string, { readonly label: string; readonly session: Session }>();
+  readonly #tokens = new WeakMap<Session, string>();
   readonly #sweeper = setInterval(() => this.#closeIdle(IDLE), 60_000).unref();
 
   create(endpoint: Endpoint, capabilities: RawJson, id: string = randomUUID()): string {
@@ -26,6 +29,20 @@ export class Sessions {
 
   /** Undefined for an id that was not made for this agent and endpoint, or whose session has been ended here. */
   find(endpoint: Endpoint, token: string): Session | undefined {
+    const label = labelOf(endpoint, "session");
+    const known = this.#opened.get(token);
+    const session = known?.label === label ? known.session : this.#open(endpoint, token);
+    if (!session) return undefined;
+    if (session !== known?.session) {
+      this.#opened.delete(this.#tokens.get(session) ?? "");
+      this.#opened.set(token, { label, session });
+      this.#tokens.set(session, token);
+    }
+    session.usedAt = performance.now();
+    return session;
+  }
+
+  #open(endpoint: Endpoint, token: string): Session | undefined {
     const text = unseal(endpoint, "session", token);
     const state = text === undefined ? undefined : RawJson.trusted(text);
     const [id, capabilities] = [state?.get("id")?.asString(), state?.get("capabilities")];
@@ -36,7 +53,6 @@ export class Sessions {
       this.#sessions.set(id, (session = new Session(id, endpoint, capabilities)));
       session.interests.missedChanges = state?.get("by")?.asString() !== endpoint.relay.authority.gatewayId;
     }
-    session.usedAt = performance.now();
     return session;
   }
 
@@ -50,6 +66,8 @@ export class Sessions {
 
   /** Lets go of all that a session holds here. Its id still works. */
   forget(session: Session): void {
+    const current = this.#sessions.get(session.id) ?? session;
+    this.#opened.delete(this.#tokens.get(current) ?? "");
     this.#sessions.delete(session.id);
     session.close();
   }

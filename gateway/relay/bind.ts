@@ -30,7 +30,7 @@ export interface Bound {
 export async function bind(relay: Relay, peer: Peer, wanted: Wanted, relist: boolean): Promise<Bound | Reason> {
   const { tenant: tenantId, name: principalId } = peer.agent;
   const { sessionId, roots, findTool = ({ tools }) => tools.get(wanted.tool) } = wanted;
-  const target = await findTarget(relay, peer, { ...wanted, findTool }, relist);
+  const target = await findTarget(relay, peer, { server: wanted.server, roots, findTool }, relist);
   if ("code" in target) return target;
   if (!isStillKnown(relay.settings, peer.agent)) {
     return { code: "policy_denied", message: "This agent's credential was withdrawn while the call waited." };
@@ -44,7 +44,7 @@ export async function bind(relay: Relay, peer: Peer, wanted: Wanted, relist: boo
     };
     const call = bindCall(target.server, target.tool, caller, wanted.argumentsJson, relay.settings.limits.nesting);
     const { objections, pinned } = target;
-    return { target, call: { ...call, objections, vet: () => pinned?.vet(call.args) }, roots };
+    return { target, call: { objections, vet: () => pinned?.vet(call.args), ...call }, roots };
   } catch (error) {
     if (!(error instanceof InvalidArguments)) throw error;
     return { code: "invalid_arguments", message: `${error.message}.` };

@@ -44,8 +44,8 @@ export async function resume(relay: Relay, peer: Peer, resumption: Resumption): 
     return stoppedAs(await refuseUnbound(relay, peer, approval, reason, { approval }));
   }
   return relayCall(relay, peer, {
-    ...manner,
     server: approval.server,
+    ...manner,
     tool: approval.tool,
     argumentsJson: request.arguments_json,
     sessionId: sessionId ?? request.session_id,

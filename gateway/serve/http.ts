@@ -32,18 +32,7 @@ export function createHttpServer(relay: Relay): FastifyInstance {
     readBody(request, payload, relay.settings.limits.request),
   );
 
-  app.addHook("onRequest", async (request, reply) => {
-    if (PROBES.has(request.url)) return;
-    const foreign = foreignHeader(relay.settings, request.headers.host, request.headers.origin);
-    if (foreign) throw new Problem(403, "foreign_origin", foreign);
-    if (relay.authority.draining && !continuesSession(request)) {
-      reply.headers({ connection: "close", "retry-after": "1" });
-      throw new Problem(503, "draining", "this gateway is stopping, and has not acted on the request");
-    }
-    // Here, and not in a handler, which would run only after a stranger's body had been read into memory.
-    if (request.is404)
-      throw new Problem(404, "not_found", "there is no such route; agents use /mcp, programs /api/v1, people /console");
-  });
+  app.addHook("onRequest", (request, reply, done) => done(turnedAway(relay, request, reply)));
   app.setErrorHandler((error, request, reply) => refuse(relay, error, request, reply));
 
   addProbes(app, relay);
@@ -54,6 +43,19 @@ export function createHttpServer(relay: Relay): FastifyInstance {
   addSlackRoute(app, relay);
   addOAuthMetadata(app, relay);
   return app;
+}
+
+function turnedAway(relay: Relay, request: FastifyRequest, reply: FastifyReply): Problem | undefined {
+  if (PROBES.has(request.url)) return undefined;
+  const foreign = foreignHeader(relay.settings, request.headers.host, request.headers.origin);
+  if (foreign) return new Problem(403, "foreign_origin", foreign);
+  if (relay.authority.draining && !continuesSession(request)) {
+    reply.headers({ connection: "close", "retry-after": "1" });
+    return new Problem(503, "draining", "this gateway is stopping, and has not acted on the request");
+  }
+  // Here, and not in a handler, which would run only after a stranger's body had been read into memory.
+  if (!request.is404) return undefined;
+  return new Problem(404, "not_found", "there is no such route; agents use /mcp, programs /api/v1, people /console");
 }
 
 /** A running call may still need its client's answer or cancellation. Whether this is one shows only in the body. */

@@ -85,7 +85,7 @@ export class Channel implements CallOwner {
     const { method } = exchange;
     const id = this.#nextId++;
     const modern = method === "server/discover" || (this.era === "modern" && method !== "initialize");
-    const params = { ...exchange.params, _meta: this.#meta(exchange, client, id, modern) };
+    const params = Object.assign({}, exchange.params, { _meta: this.#meta(exchange, client, id, modern) });
     const text = writeJson({ jsonrpc: "2.0", id, method, params });
     const call = new Call(id, exchange, client, timeout, this);
     call.text = text;
@@ -144,6 +144,7 @@ export class Channel implements CallOwner {
         [META.logLevel]: exchange.logLevel,
       };
     }
+    if (!exchange.meta && !progressToken) return undefined;
     const meta = { ...exchange.meta, progressToken };
     return Object.values(meta).some((value) => value !== undefined) ? meta : undefined;
   }

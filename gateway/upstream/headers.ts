@@ -34,7 +34,7 @@ export const NAME_PARAMS: ReadonlyMap<string, string> = new Map([
 ]);
 
 export function modernHeaders({ method, params, headers }: Exchange): Record<string, string> {
-  const all: Record<string, string> = { ...headers, "mcp-protocol-version": MODERN_VERSION, "mcp-method": method };
+  const all: Record<string, string> = { "mcp-protocol-version": MODERN_VERSION, "mcp-method": method, ...headers };
   const key = NAME_PARAMS.get(method);
   const param = key === undefined ? undefined : params[key];
   const name = param instanceof RawJson ? param.asString() : param;

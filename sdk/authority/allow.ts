@@ -43,8 +43,8 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
     ...labelled?.signed,
   });
   const execution: Execution = {
-    ...call.columns,
     id,
+    ...call.columns,
     approval_id: approvalId,
     idempotency_key: start.idempotencyKey,
     repeatable: start.repeatable,
@@ -55,10 +55,10 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
   let started: boolean;
   try {
     started = await authority.store.starts.commit({
+      gateway_id: runBy === "gateway" ? authority.gatewayId : null,
       ...execution,
       ...start.reservation,
       retention_ms: start.retention,
-      gateway_id: runBy === "gateway" ? authority.gatewayId : null,
       session_id:
         call.caller.sessionId === null ? null : authority.keyring.vault.seal(sessionLabel(id), call.caller.sessionId),
       grant_expires_at: grant?.content.expires_at ?? null,
@@ -103,15 +103,15 @@ export function signAllow(
   // Stale before others can give this gateway up, so that no call is sent after someone has been told to look for it.
   const notAfter = Math.min(now + Math.floor(authority.lease / 2), authority.heartbeat.until);
   const signed = authority.keyring.sign<"mcp_execution">({
+    kind: "mcp_execution",
     ...header(authority, call.tenant_id, now),
     ...basis,
-    kind: "mcp_execution",
     action: "ALLOW",
     reason_codes: [],
     not_after: instant(notAfter),
     mcp: {
-      ...subject(call),
       approval_id: approvalId,
+      ...subject(call),
       execution_id: executionId,
       authorization_consumed: approvalId !== null,
       approved_digests: approvalId === null ? null : call.digests,

@@ -34,13 +34,13 @@ export function aboutExecution(
   { answer, resultDigest: given }: Omit<Report, "outcome">,
 ): Omit<ContentOf<"mcp_outcome">, "kind" | "outcome" | "reported_by"> {
   return {
-    ...header(authority, execution.tenant_id),
     decision: execution.decision_hash,
+    ...header(authority, execution.tenant_id),
     result_digest: answer ? resultDigest(answer.json, sha256) : (given ?? null),
     ...(answer?.kind === "withheld" && { withheld: answer.rejection }),
     ...(answer?.kind !== "withheld" && answer?.redacted && { redacted: true }),
     ...labelsAtEnd(authority, execution, answer),
-    mcp: { ...subject(execution), approval_id: execution.approval_id, execution_id: execution.id },
+    mcp: { approval_id: execution.approval_id, execution_id: execution.id, ...subject(execution) },
   };
 }
 

@@ -81,7 +81,7 @@ function signOutcome(
 ): Signed<"mcp_outcome"> {
   const about = aboutExecution(authority, execution, report);
   const { outcome } = report;
-  return authority.keyring.sign<"mcp_outcome">({ ...about, kind: "mcp_outcome", outcome, reported_by: reportedBy });
+  return authority.keyring.sign<"mcp_outcome">({ kind: "mcp_outcome", outcome, reported_by: reportedBy, ...about });
 }
 
 async function commit(

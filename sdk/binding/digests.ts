@@ -39,17 +39,13 @@ const RESULT_NESTING = 1000;
 /** A result is delivered whatever it holds, so one with no canonical form is hashed as the bytes that it is. */
 export function resultDigest(resultJson: string, sha256: Sha256): string {
   try {
-    const value = readJson(resultJson, RESULT_NESTING);
-    const result = isJsonObject(value) ? Object.fromEntries(Object.entries(value).filter(isNotMeta)) : value;
+    const result = readJson(resultJson, RESULT_NESTING);
+    if (isJsonObject(result) && "_meta" in result) Reflect.deleteProperty(result, "_meta");
     return digestOf({ kind: "result", result }, sha256);
   } catch (error) {
     if (error instanceof InvalidArguments) return `sha256:${sha256(resultJson)}`;
     throw error;
   }
-}
-
-function isNotMeta([key]: [string, Json]): boolean {
-  return key !== "_meta";
 }
 
 /** The names of the digests that differ. */

@@ -1,5 +1,5 @@
 import { InvalidArguments } from "../errors.ts";
-import { endOfString, skipSpace } from "./json.ts";
+import { endOfString, isPlainText, skipSpace } from "./json.ts";
 
 /** What `writeJson` takes: plain values with `RawJson` anywhere inside. A member that is undefined is left out. */
 export type Writable =
@@ -71,7 +71,7 @@ export class RawJson {
   }
 
   asString(): string | undefined {
-    return this.text.startsWith('"') ? (JSON.parse(this.text) as string) : undefined;
+    return this.text.startsWith('"') ? stringAt(this.text, 0, this.text.length) : undefined;
   }
 
   asNumber(): number | undefined {
@@ -95,7 +95,7 @@ export class RawJson {
     const members = new Map<string, RawJson>();
     for (let at = skipSpace(text, 1); at < text.length - 1;) {
       const keyEnd = endOfString(text, at);
-      const key = JSON.parse(text.slice(at, keyEnd)) as string;
+      const key = stringAt(text, at, keyEnd);
       const start = skipSpace(text, skipSpace(text, keyEnd) + 1);
       const end = endOfValue(text, start);
       if (members.has(key)) this.#repeatsKey = true;
@@ -120,28 +120,43 @@ export class RawJson {
 
   /** A copy of this object with some members set, or removed where the change is undefined. */
   with(changes: Readonly<Record<string, Writable | undefined>>): RawJson {
-    return RawJson.of(new Map<string, Writable | undefined>([...this.members(), ...Object.entries(changes)]));
+    const members = new Map<string, Writable | undefined>(this.members());
+    for (const key of Object.keys(changes)) members.set(key, changes[key]);
+    return RawJson.of(members);
   }
 }
 
 export const EMPTY_OBJECT = RawJson.of({});
 
 export function writeJson(value: Writable): string {
+  if (typeof value === "string") return isPlainText(value) ? `"${value}"` : JSON.stringify(value);
   if (typeof value === "bigint") return String(value);
   if (typeof value !== "object" || value === null) return JSON.stringify(value);
   if (value instanceof RawJson) return value.text;
   if (Array.isArray(value)) return `[${value.map(writeJson).join(",")}]`;
-  const members = (value instanceof Map ? value : Object.entries(value)) as Iterable<[string, Writable | undefined]>;
   let text = "";
-  for (const [key, member] of members) {
-    if (member !== undefined) text += `${text === "" ? "" : ","}${JSON.stringify(key)}:${writeJson(member)}`;
+  if (value instanceof Map) {
+    for (const [key, member] of value as ReadonlyMap<string, Writable | undefined>) text = added(text, key, member);
+  } else {
+    const object = value as Readonly<Record<string, Writable | undefined>>;
+    for (const key of Object.keys(object)) text = added(text, key, object[key]);
   }
   return `{${text}}`;
 }
 
+function added(members: string, key: string, value: Writable | undefined): string {
+  return value === undefined ? members : `${members}${members === "" ? "" : ","}${writeJson(key)}:${writeJson(value)}`;
+}
+
+/** The value of the well-formed string between these indexes, which take in its quotes. */
+function stringAt(text: string, start: number, end: number): string {
+  const written = text.slice(start + 1, end - 1);
+  return written.includes("\\") ? (JSON.parse(text.slice(start, end)) as string) : written;
+}
+
 /** The same JSON on one line, for stdio and SSE framing. In JSON a raw line break can only be white space. */
 export function singleLine(json: string): string {
-  return json.replace(/[\r\n]/g, " ");
+  return json.includes("\n") || json.includes("\r") ? json.replace(/[\r\n]/g, " ") : json;
 }
 
 function endOfValue(text: string, start: number): number {

@@ -1,8 +1,20 @@
-import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, randomFillSync } from "node:crypto";
 
 const FORMAT = 1;
 const NONCE = 12;
 const TAG = 16;
+
+const nonces = Buffer.alloc(NONCE * 256);
+let noncesUsed = nonces.length;
+
+/** Drawn in bulk, since a call for twelve random bytes costs as much as one for thousands. Use it before the next. */
+function newNonce(): Buffer {
+  if (noncesUsed === nonces.length) {
+    randomFillSync(nonces);
+    noncesUsed = 0;
+  }
+  return nonces.subarray(noncesUsed, (noncesUsed += NONCE));
+}
 
 /** Encryption and keyed hashes, all derived from the deployment's secret and kept apart by a label. */
 export class Vault {
@@ -21,7 +33,7 @@ export class Vault {
 
   /** AES-256-GCM under a key of the label's own, so that bytes moved to another row or owner do not open. */
   seal(label: string, text: string): Buffer {
-    const nonce = randomBytes(NONCE);
+    const nonce = newNonce();
     const cipher = createCipheriv("aes-256-gcm", this.#derive(`seal ${label}`), nonce);
     return Buffer.concat([Buffer.of(FORMAT), nonce, cipher.update(text, "utf8"), cipher.final(), cipher.getAuthTag()]);
   }

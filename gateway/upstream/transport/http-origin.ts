@@ -61,7 +61,7 @@ export class HttpOrigin {
 
   call(call: HttpCall): HttpResponse {
     const { method, path, body = null } = call;
-    const headers = { ...this.#headers, ...call.headers };
+    const headers = Object.assign({}, this.#headers, call.headers);
     const token = this.bearer?.token;
     if (token !== undefined) headers.authorization = `Bearer ${token}`;
     const response = new HttpResponse(call, this.#context.limits().upstreamAnswer, this.bearer);

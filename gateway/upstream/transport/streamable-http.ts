@@ -47,7 +47,7 @@ export class StreamableHttpTransport implements Transport {
     reading.response = this.#origin.call({
       method: "POST",
       path: this.#origin.path,
-      headers: { ...POST_HEADERS, ...this.#session, ...outgoing.headers },
+      headers: Object.assign({}, POST_HEADERS, this.#session, outgoing.headers),
       body: outgoing.text,
       start: () => outgoing.start(),
       onHeaders: (status, headers) => {
