@@ -9,7 +9,11 @@ let orders = 0;
 /** Arguments that no other call has had. */
 export function newOrder() {
   const number = ++orders;
-  return { order: `${RUN}-${number}`, amount: 100 + (number % 9000), note: "As agreed with the customer by telephone." };
+  return {
+    order: `${RUN}-${number}`,
+    amount: 100 + (number % 9000),
+    note: "As agreed with the customer by telephone.",
+  };
 }
 
 export class Caller {
@@ -33,7 +37,9 @@ export class Caller {
 
   async initialize() {
     const params = { protocolVersion: VERSION, capabilities: {}, clientInfo: { name: "bench", version: "1" } };
-    const { status, headers } = await this.post(JSON.stringify({ jsonrpc: "2.0", id: 0, method: "initialize", params }));
+    const { status, headers } = await this.post(
+      JSON.stringify({ jsonrpc: "2.0", id: 0, method: "initialize", params }),
+    );
     if (status !== 200) throw new Error(`initialize was answered with ${status}`);
     if (headers["mcp-session-id"]) this.#headers["mcp-session-id"] = headers["mcp-session-id"];
     this.#headers["mcp-protocol-version"] = VERSION;
