@@ -102,8 +102,7 @@ describePostgres("over three replicas", () => {
 
   test("a resume ties the idempotency key to the call, so that repeating it asks nobody", async () => {
     const [args, meta] = [{ payment: "p-keyed", large: true }, { "onceover/idempotency_key": "ticket-1" }];
-    const keyed = async (name, given) =>
-      (await gateway.rpc("tools/call", { name, arguments: given, _meta: meta })).decision;
+    const keyed = async (name, given) => (await gateway.call(name, given, { meta })).decision;
     const { approval_id } = await keyed("billing__send", args);
     await gateway.approve(approval_id);
     const { execution_id } = await keyed("onceover__resume", { approval_id });

@@ -1,0 +1,39 @@
+# docs/refunds.md walks through this. Amounts are in cents.
+envFile: secrets.env
+hold: 0s # nobody is at a keyboard: answer PENDING at once, and let the webhook bring the agent back
+
+agents:
+  refunder: { token: "${AGENT_TOKEN}" }
+approvers:
+  dana: { token: "${DANA_TOKEN}", groups: [finance], admin: true }
+  eli: { token: "${ELI_TOKEN}", groups: [finance] }
+
+mcpServers:
+  billing:
+    command: node
+    args: [--import, tsx, billing.ts, ledger.jsonl]
+    trust: first-use
+
+rules:
+  - name: large-refunds
+    tools: [billing/refund]
+    when: args.amount > 50000
+    action: approve
+    approvers: [finance]
+    quorum: 2
+    ttl: 24h
+    once: { key: args.payment_id, for: 30d }
+  - name: small-refunds
+    tools: [billing/refund]
+    action: allow
+    approvers: [finance] # for a second refund of one payment
+    once: { key: args.payment_id, for: 30d }
+    budget: { sum: args.amount, max: 100000, per: 24h, over: deny }
+default: deny
+
+notify:
+  workflow:
+    type: webhook
+    url: http://127.0.0.1:7412
+    secret: ${WEBHOOK_SECRET}
+    events: [approval.granted, approval.denied, approval.expired]
