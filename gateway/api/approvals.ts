@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { releaseIfCovered } from "../../sdk/authority/allowance/give.ts";
 import { ask } from "../../sdk/authority/ask.ts";
 import type { Approver } from "../../sdk/authority/authority.ts";
 import { close } from "../../sdk/authority/close.ts";
@@ -69,8 +70,10 @@ export const approvalRoutes: readonly Route[] = [
     answers: approvalView,
     async handle(asked) {
       const call = await bindBody(asked, false);
-      const opened = "kind" in call ? call : await ask(asked.relay.authority, call);
+      if ("kind" in call) throw refusal(call);
+      const opened = await ask(asked.relay.authority, call);
       if (opened.kind !== "asked") throw refusal(opened);
+      if (opened.hasAllowances) await releaseIfCovered(asked.relay.authority, call, opened.approvalId);
       const approval = await current(asked.relay, asked.caller, opened.approvalId);
       return new Reply(opened.created ? 201 : 200, "application/json", writeJson(approval));
     },

@@ -29,6 +29,7 @@ const callView = z.object({
   reason_codes: z.array(z.string()),
   approval_id: z.uuid().nullable(),
   replaced_by: z.uuid().nullable(),
+  allowance_id: z.uuid().nullable(),
 });
 
 export type CallView = z.infer<typeof callView>;

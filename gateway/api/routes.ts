@@ -5,7 +5,9 @@ import { EMPTY_OBJECT, RawJson, writeJson } from "../../sdk/binding/raw-json.ts"
 import { describeProblem, parseAt, type Problem as Flaw } from "../../sdk/policy/problems.ts";
 import { authenticate, type Identity } from "../auth/identity.ts";
 import type { Relay } from "../relay/relay.ts";
+import { allowanceRoutes } from "./allowances.ts";
 import { approvalRoutes } from "./approvals.ts";
+import { approveAgainRoutes } from "./approve-again.ts";
 import { plain } from "./call-body.ts";
 import { certificateRoutes } from "./certificates.ts";
 import { changeRoutes } from "./changes.ts";
@@ -22,7 +24,9 @@ import { stopRoutes } from "./stops.ts";
 
 export const ROUTES: readonly Route[] = [
   ...approvalRoutes,
+  ...allowanceRoutes,
   ...executionRoutes,
+  ...approveAgainRoutes,
   ...certificateRoutes,
   ...evidenceRoutes,
   ...serverRoutes,

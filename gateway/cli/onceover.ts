@@ -3,6 +3,7 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
+import { addAllowances } from "./commands/allowances.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addCertificate } from "./commands/certificate.ts";
 import { addConsole } from "./commands/console.ts";
@@ -32,6 +33,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addConsole,
   addConnect,
   addApprovals,
+  addAllowances,
   addExecutions,
   addHistory,
   addStop,

@@ -46,6 +46,7 @@ export async function dataOf(relay: Relay, { event, tenant_id, subject }: Delive
     rule,
     quorum,
     approvers: approval.votes.map(({ approver }) => approver),
+    allowance_id: approval.allowance_id,
     closed_by,
     note,
     expires_at,

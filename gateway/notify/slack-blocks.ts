@@ -17,6 +17,7 @@ const MAX_FACT = 300;
 const HEADLINES: Record<ApprovalView["status"], string> = {
   pending: "A call waits for approval",
   approved: "A call was approved",
+  allowed: "An allowance covers this call",
   consumed: "A call was approved",
   denied: "A call was denied",
   revoked: "An approval was revoked",
@@ -57,11 +58,12 @@ export function approvalMessage(approval: ApprovalView, url: string, linkOnly: s
     ...(status === "pending" ? [button("deny", "Deny", { style: "danger", value })] : []),
     button("open", "Open in the console", { url }),
   ];
+  const headline = HEADLINES[status === "consumed" && approval.allowance_id ? "allowed" : status];
   const body = call === undefined ? (status === "pending" && linkOnly ? [section(linkOnly)] : []) : [shown];
   return {
-    text: HEADLINES[status],
+    text: headline,
     blocks: [
-      header(HEADLINES[status]),
+      header(headline),
       fields(facts),
       ...approval.concerns.map((concern) => section(printable(concern))),
       ...body,

@@ -1,4 +1,5 @@
 /** Sending a permitted call, and following it until it has ended or is back in its caller's hands. */
+import { isOwed } from "../../sdk/authority/ending.ts";
 import { allowRound, extend, park } from "../../sdk/authority/rounds.ts";
 import { EMPTY_OBJECT, RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
 import { messageOf } from "../../sdk/errors.ts";
@@ -53,7 +54,7 @@ async function send(relay: Relay, flight: Flight): Promise<Reply> {
   const args = RawJson.trusted(permit.argumentsJson);
   const certified = connection.server.attachCertificate && RawJson.trusted(JSON.stringify(certificate));
   // Others may be waiting for the result of an approved or keyed call, so its first caller cannot abort it.
-  const abortable = execution.repeatable && execution.approval_id === null && execution.idempotency_key === null;
+  const abortable = !isOwed(execution);
   const reply = await connection.request({
     method: "tools/call",
     params: { name: definition.name, arguments: args, task: taskParam(flight), ...inputs },

@@ -38,6 +38,10 @@ export async function resume(relay: Relay, peer: Peer, resumption: Resumption): 
   if (!approval || (onlyServer !== undefined && approval.server !== onlyServer)) {
     return stoppedAs(await refuseUnbound(relay, peer, unknown, NOT_FOUND));
   }
+  // The agent knows only the id that it was given first. Ids grow with time, so this ends.
+  if (approval.renewed_as !== null && approval.renewed_as > approvalId) {
+    return resume(relay, peer, { ...resumption, approvalId: approval.renewed_as });
+  }
   const request = openRequest(authority, approval);
   if (!request) {
     const [reason = GRANT_INVALID] = statusReasons(approval.status, approval.note?.toString() ?? null);

@@ -2,9 +2,11 @@ import { v7 as newId } from "uuid";
 import type { ContentOf } from "../evidence/certificate.ts";
 import type { Signed } from "../keys/keyring.ts";
 import type { Recorded } from "../policy/record.ts";
+import { lostAllowance } from "../store/allowances.ts";
 import { changedNothing } from "../store/database.ts";
 import { wentOverBudget, type Reservation } from "../store/read-rations.ts";
 import type { CallColumns, Execution } from "../store/rows.ts";
+import type { Cover } from "./allowance/cover.ts";
 import type { Authority } from "./authority.ts";
 import type { Call } from "./call.ts";
 import { header, instant, subject } from "./certify.ts";
@@ -21,6 +23,7 @@ export interface Start {
   readonly runBy: "gateway" | "caller";
   readonly idempotencyKey: string | null;
   readonly grant?: Grant | undefined;
+  readonly cover?: Cover | undefined;
   readonly reservation?: Reservation | undefined;
   readonly record?: Recorded | undefined;
   readonly retention?: number | undefined;
@@ -31,9 +34,10 @@ export interface Start {
  * dropped unseen. If this throws, the commit is in doubt, and the call must not be sent.
  */
 export async function allow(authority: Authority, call: Call, start: Start): Promise<Allowed | undefined> {
-  const { grant, runBy } = start;
+  const { grant, cover, runBy } = start;
   const now = await nowUnderLease(authority);
   if (grant && now >= Date.parse(grant.content.expires_at)) return undefined;
+  if (cover && now >= Date.parse(cover.use.allowance_until)) return undefined;
   const id = newId();
   const approvalId = grant?.approvalId ?? null;
   const labelled = start.record && labelsAtStart(authority, id, start.record);
@@ -41,10 +45,12 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
     policy: start.policy,
     ...(grant && { grant: grant.hash }),
     ...labelled?.signed,
+    ...(cover && { allowance: cover.hash }),
   });
   const execution: Execution = {
     id,
     ...call.columns,
+    ...cover?.use,
     approval_id: approvalId,
     idempotency_key: start.idempotencyKey,
     repeatable: start.repeatable,
@@ -68,7 +74,7 @@ export async function allow(authority: Authority, call: Call, start: Start): Pro
       body: signed.body,
     });
   } catch (error) {
-    if (wentOverBudget(error)) return undefined;
+    if (wentOverBudget(error) || lostAllowance(error)) return undefined;
     // If the commit did land, its record must say that nothing was sent.
     if (!changedNothing(error)) {
       void recordOutcome(authority, execution, { outcome: "NOT_DISPATCHED" }, { mayAppearUntil: notAfter });
@@ -98,7 +104,7 @@ export function signAllow(
   now: number,
   executionId: string,
   approvalId: string | null,
-  basis: Pick<ContentOf<"mcp_execution">, "policy" | "grant" | "round" | "labels" | "labels_due">,
+  basis: Pick<ContentOf<"mcp_execution">, "policy" | "grant" | "allowance" | "round" | "labels" | "labels_due">,
 ): { signed: Signed<"mcp_execution">; notAfter: number } {
   // Stale before others can give this gateway up, so that no call is sent after someone has been told to look for it.
   const notAfter = Math.min(now + Math.floor(authority.lease / 2), authority.heartbeat.until);

@@ -21,6 +21,8 @@ export interface Asked {
   readonly approvalId: string;
   /** False when an identical request was open already. */
   readonly created: boolean;
+  /** The agent has allowances for this tool, and one may cover the new request. */
+  readonly hasAllowances?: boolean;
 }
 
 const MAX_LOSSES = 20;
@@ -38,7 +40,7 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
       return block(authority, call, [...objections, ...why.policyReasons(verdict)], { policy });
     }
     const position = await readPosition(authority, call.columns, verdict, undefined, null);
-    const { approval, denial, stop, pending } = position.standing;
+    const { approval, denial, stop, allowances, pending } = position.standing;
     if (stop) return block(authority, call, [why.stopped(stop)], { policy });
     const unfit = call.vet?.();
     if (unfit) return block(authority, call, [unfit], { policy });
@@ -58,7 +60,8 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
       return block(authority, call, [why.tooManyPending(authority.rulebook.pendingApprovals)], { policy });
     } else {
       const approvalId = await openRequestFor(authority, call, verdict, position.concerns);
-      if (approvalId !== undefined) return { kind: "asked", approvalId, created: true };
+      if (approvalId !== undefined)
+        return { kind: "asked", approvalId, created: true, hasAllowances: allowances !== null };
     }
   }
   throw new StoreUnavailable("the database turned down every attempt to record this request");

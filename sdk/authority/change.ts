@@ -7,12 +7,13 @@ import { mayVote } from "../policy/quorum.ts";
 import type { ApprovalRecord } from "../store/read-approvals.ts";
 import { ask } from "./ask.ts";
 import type { Approver, Authority } from "./authority.ts";
-import { bindCall, type Call } from "./call.ts";
+import type { Call } from "./call.ts";
 import { close } from "./close.ts";
 import type { Permit } from "./next-step.ts";
 import { findApproval, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 import { rule } from "./ruling.ts";
-import { openRequest, readStored } from "./stored-request.ts";
+import { bindStored } from "./stored-call.ts";
+import { openRequest } from "./stored-request.ts";
 import { approve } from "./vote.ts";
 
 export interface Change {
@@ -40,17 +41,8 @@ export async function prepareChange(
     throw new Forbidden("not_an_approver", `this call is decided by ${standing.terms.approvers?.join(", ")}`);
   }
 
-  const { tenant_id: tenantId, principal_id: principalId, digests } = original;
-  const { annotations_json: annotationsJson, attributes_json: attributesJson, session_id: sessionId } = request;
-  const call = bindCall(
-    // Nothing is dispatched from here, so no timeout applies. Resuming binds it afresh, and compares the digests.
-    { name: original.server, identity: original.server_identity, digest: digests.server, timeout: 0 },
-    { name: original.tool, digest: digests.schema, annotations: readStored(annotationsJson), annotationsJson },
-    { tenantId, principalId, sessionId, attributesJson },
-    argumentsJson,
-    authority.rulebook.nesting,
-  );
-  if (call.columns.digests.intent === digests.intent) {
+  const call = bindStored(authority, original, request, argumentsJson);
+  if (call.columns.digests.intent === original.digests.intent) {
     throw new Conflict("nothing_changed", "these are the arguments that the agent sent; approve its request instead");
   }
   const { verdict } = rule(authority, call.columns, call.args, call.tool.annotations, call.actsFor);

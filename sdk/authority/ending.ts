@@ -53,10 +53,14 @@ export function sessionLabel(executionId: string): string {
   return `session ${executionId}`;
 }
 
+/** Whether anyone but its first caller may come for the result. */
+export function isOwed({ repeatable, approval_id, request_id, idempotency_key }: Execution): boolean {
+  return !repeatable || approval_id !== null || Boolean(request_id) || idempotency_key !== null;
+}
+
 /** An answer is stored only where some later caller could be owed it, or an operator may ask why it was withheld. */
 export function sealAnswer(authority: Authority, execution: Execution, answer: ToolAnswer | undefined): Buffer | null {
-  const owed = !execution.repeatable || execution.approval_id !== null || execution.idempotency_key !== null;
-  if (!answer || !(owed || answer.kind === "withheld") || execution.run_by === "caller") return null;
+  if (!answer || !(isOwed(execution) || answer.kind === "withheld") || execution.run_by === "caller") return null;
   return keepAnswer(authority, execution, answer);
 }
 

@@ -1,10 +1,12 @@
 /** The one decision path. Every front door brings its calls here, and nothing is sent without an `Allowed` from it. */
 import { messageOf, StoreUnavailable } from "../errors.ts";
+import { waitAgain } from "../store/allowances.ts";
 import { expireApprovals } from "../store/close-approval.ts";
 import { markDelivered } from "../store/delivery.ts";
 import { joinKey } from "../store/joined-keys.ts";
 import type { Standing } from "../store/read-standing.ts";
 import { allow } from "./allow.ts";
+import { coverOf, type Cover } from "./allowance/cover.ts";
 import { openRequestFor } from "./ask.ts";
 import type { Authority } from "./authority.ts";
 import { block, type Circumstances } from "./block.ts";
@@ -61,6 +63,7 @@ class Passage {
   #call: Call;
   #named: Governing["approval"];
   #position: Position | undefined;
+  #cover: Cover | undefined;
   #policy: Ruling["policy"] | undefined;
   #rebound = false;
   #tried = false;
@@ -112,10 +115,12 @@ class Passage {
     // The verdict is older than the read, and a reload in between must not be missed.
     if (rulebook !== this.#authority.rulebook) return undefined;
     const { standing } = (this.#position = position);
+    this.#cover = coverOf(this.#authority, this.#call, position);
     const step = nextStep({
       ...position,
       call,
       objections: this.#call.objections,
+      covered: this.#cover !== undefined,
       claim: this.#named?.claim ?? "none",
       runBy: this.#options.runBy,
       maxPending: rulebook.pendingApprovals,
@@ -131,6 +136,9 @@ class Passage {
         return undefined;
       case "expire":
         await expireApprovals(store.database, call.call_key);
+        return undefined;
+      case "wait_again":
+        await waitAgain(store.database, step.approval.id);
         return undefined;
       case "ask": {
         const unfit = this.#call.vet?.();
@@ -203,6 +211,7 @@ class Passage {
 
   async #start(permit: Permit): Promise<Decision | undefined> {
     if (this.#named && this.#options.signal?.aborted) return this.#leaveWaiting();
+    if (this.#cover?.use.request_id) this.#follow(this.#cover.use.request_id);
     // A rationed call comes this way even for its first try, and was bound only a moment ago.
     const justBound = isRationed(permit) && !this.#tried && !this.#named && !this.#options.stale;
     this.#tried = true;
@@ -250,6 +259,7 @@ class Passage {
       runBy,
       idempotencyKey: this.#key,
       grant,
+      cover: this.#cover,
       reservation,
       record,
       retention,

@@ -26,6 +26,8 @@ export interface Situation {
   readonly standing: Standing;
   /** What its business key or its budget puts in its way. */
   readonly obstacles: readonly Reason[];
+  /** An allowance stands in for the person that its rule asks for. */
+  readonly covered: boolean;
   readonly claim: Claim;
   readonly runBy: "gateway" | "caller";
   readonly maxPending: number;
@@ -36,6 +38,7 @@ export type Step =
   | { readonly do: "join"; readonly executionId: string }
   | { readonly do: "free_slot"; readonly executionId: string }
   | { readonly do: "expire" }
+  | { readonly do: "wait_again"; readonly approval: Approval }
   | { readonly do: "ask"; readonly permit: Permit }
   | { readonly do: "wait"; readonly approval: Approval }
   | { readonly do: "spend"; readonly approval: Approval; readonly permit: Permit }
@@ -58,6 +61,8 @@ export function nextStep(situation: Situation): Step {
   if (holder) return { do: "free_slot", executionId: holder.id };
   if (approval?.status === "approved") return { do: "spend", approval, permit: verdict };
   if (verdict.action === "allow" && (claim === "none" || claim === "awaited")) return { do: "start", permit: verdict };
+  if (situation.covered) return { do: "start", permit: verdict };
+  if (approval?.status === "allowed") return { do: "wait_again", approval };
   if (approval?.status === "pending") return { do: "wait", approval };
   if (approval) return { do: "expire" };
   if (standing.pending < situation.maxPending) return { do: "ask", permit: verdict };

@@ -40,7 +40,8 @@ export async function readPosition(
   idempotencyKey: string | null,
 ): Promise<Position> {
   const { database, clock } = authority.store;
-  const standingNow = (): Promise<Standing> => readStanding(database, call, approvalId, idempotencyKey);
+  const standingNow = (): Promise<Standing> =>
+    readStanding(database, call, approvalId, idempotencyKey, verdict.action === "approve");
   if (!isRationed(verdict)) return { verdict, standing: await standingNow(), obstacles: [] };
 
   const { once, budget, rule } = verdict;
@@ -66,7 +67,7 @@ export async function readPosition(
   const says = [repeat, !fits && spent].filter((sentence) => typeof sentence === "string");
 
   // A request that is open stays the call's only way to run, or a later approval of it could run it a second time.
-  const needsPerson = says.length > 0 || standing.approval?.status === "pending";
+  const needsPerson = says.length > 0 || standing.approval?.status === "pending" || standing.approval?.status === "allowed";
   const granted = standing.approval?.status === "approved" ? standing.approval : undefined;
   const mayGoOver = budget?.over === "approve" && granted && openRequest(authority, granted)?.over_budget;
   return {

@@ -85,6 +85,7 @@ export function statusReasons(status: ApprovalStatus, note: string | null): Reas
   switch (status) {
     case "pending":
     case "approved":
+    case "allowed":
       return [];
     case "consumed":
       return [{ code: "approval_consumed", message: "This approval has already been used." }];

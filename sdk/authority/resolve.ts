@@ -21,6 +21,14 @@ export async function findExecution(
   throw new NotFound("execution_not_found", "there is no execution with that id");
 }
 
+export function checkUnresolved({ outcome, resolution }: ExecutionRow): void {
+  if (outcome !== "OUTCOME_UNKNOWN") {
+    throw new Conflict("outcome_known", `this execution is ${outcome}; only OUTCOME_UNKNOWN is resolved`);
+  }
+  if (resolution !== null)
+    throw new Conflict("already_resolved", `this execution was already resolved as ${resolution}`);
+}
+
 export async function resolve(
   authority: Authority,
   approver: Approver,
@@ -30,12 +38,7 @@ export async function resolve(
 ): Promise<Certificate<"mcp_resolution">> {
   for (;;) {
     const execution = await findExecution(authority, { tenant: approver.tenant }, id);
-    if (execution.outcome !== "OUTCOME_UNKNOWN") {
-      throw new Conflict("outcome_known", `this execution is ${execution.outcome}; only OUTCOME_UNKNOWN is resolved`);
-    }
-    if (execution.resolution !== null) {
-      throw new Conflict("already_resolved", `this execution was already resolved as ${execution.resolution}`);
-    }
+    checkUnresolved(execution);
     const signed = authority.keyring.sign<"mcp_resolution">({
       ...aboutExecution(authority, execution, {}),
       kind: "mcp_resolution",

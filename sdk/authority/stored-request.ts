@@ -24,7 +24,7 @@ export interface StoredRequest extends Partial<Concerns> {
 }
 
 type Owner = Omit<ApprovalRow, "rule" | "quorum" | "status" | "version" | "created_at" | "expires_at" | Decided>;
-type Decided = "grant_hash" | "closed_by" | "note" | "denied_until" | "replaced_by";
+type Decided = "grant_hash" | "closed_by" | "note" | "denied_until" | "replaced_by" | "allowance_id";
 
 /** The label names all that an approver is shown of the row, so that editing any of it leaves the request unreadable. */
 function label({

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { messageOf } from "../errors.ts";
+import { purgeAllowances } from "../store/allowances.ts";
 import { expireApprovals } from "../store/close-approval.ts";
 import { readAbandoned } from "../store/leases.ts";
 import { purge } from "../store/purge.ts";
@@ -53,6 +54,7 @@ export async function keepUp(authority: Authority): Promise<void> {
       () => (backlog ? 0 : Math.min(PURGE_EVERY, Math.max(TICK, shortestRetention() / 2))),
       async () => {
         backlog = false;
+        await purgeAllowances(store.database, authority.rulebook.retention);
         backlog = await purge(store.database, authority.rulebook.retention);
       },
     ),

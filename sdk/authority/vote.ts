@@ -1,12 +1,13 @@
 import { Conflict, Forbidden } from "../errors.ts";
 import type { Assertion } from "../evidence/passkey/format.ts";
 import { mayVote } from "../policy/quorum.ts";
-import type { Terms } from "../policy/verdict.ts";
+import type { Terms, Verdict } from "../policy/verdict.ts";
 import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { certifyPolicy, instant } from "./certify.ts";
 import { counts, signedVotes, signOnsOf } from "./grant.ts";
 import { labelsOf } from "./labels.ts";
+import type { Permit } from "./next-step.ts";
 import { checkVotersPasskey, passkeyVoters } from "./passkey/votes.ts";
 import { aboutApproval, findApproval, noteBytes, refuseOwnCall, ruleAgain, wrongStatus } from "./review.ts";
 
@@ -32,13 +33,7 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
   const ruling = ruleAgain(authority, approval);
   if (!ruling) throw new Conflict("approval_invalid", "the stored request has been altered; deny it");
   const { verdict, policy } = ruling;
-  if (verdict.action === "deny") throw new Conflict("policy_denied", `rule "${verdict.rule}" now denies this call`);
-  if (verdict.action === "error") throw new Conflict("policy_error", `rule "${verdict.rule}": ${verdict.message}`);
-  const { terms } = verdict;
-  refuseOwnCall(terms, approver);
-  if (!mayVote(terms, approver)) {
-    throw new Forbidden("not_an_approver", `rule "${verdict.rule}" is approved by ${terms.approvers?.join(", ")}`);
-  }
+  const { terms } = permitFor(approver, verdict);
   if (vote.intentDigest !== approval.digests.intent) {
     throw new Conflict("intent_digest_mismatch", "intent_digest is not the digest of this request");
   }
@@ -93,6 +88,18 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
     grant_body: grant?.body ?? null,
     grant_expires_at: grant ? expiresAt : null,
   });
+}
+
+/** Throws unless the verdict lets this person approve. */
+export function permitFor(approver: Approver, verdict: Verdict): Permit {
+  if (verdict.action === "deny") throw new Conflict("policy_denied", `rule "${verdict.rule}" now denies this call`);
+  if (verdict.action === "error") throw new Conflict("policy_error", `rule "${verdict.rule}": ${verdict.message}`);
+  const { terms } = verdict;
+  refuseOwnCall(terms, approver);
+  if (!mayVote(terms, approver)) {
+    throw new Forbidden("not_an_approver", `rule "${verdict.rule}" is approved by ${terms.approvers?.join(", ")}`);
+  }
+  return verdict;
 }
 
 /** From person to certificate, the votes that count under these terms. */

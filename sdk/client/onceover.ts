@@ -104,7 +104,7 @@ export class Onceover {
 
   async #approvalOf(approval: ApprovalView): Promise<sdk.McpApproval> {
     const { id, status, digests, grant, note } = approval;
-    const approved = status === "approved";
+    const approved = status === "approved" || status === "allowed";
     const reasons = status === "pending" ? [AWAITING] : statusReasons(status, note);
     return {
       approved,

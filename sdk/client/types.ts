@@ -8,7 +8,7 @@ import type { Rule } from "../policy/rules.ts";
 export type Duration = string;
 
 /** Spelt out here because the store's types need Node's, which a user of the package may not have. */
-export type ApprovalStatus = "pending" | "approved" | "consumed" | "denied" | "revoked" | "expired";
+export type ApprovalStatus = "pending" | "approved" | "allowed" | "consumed" | "denied" | "revoked" | "expired";
 
 export interface ExternalServer {
   readonly type?: "external";

@@ -92,6 +92,8 @@ const executionContent = z.object({
   not_after: instant.optional(),
   /** On an ALLOW under an approval: the content hash of the grant. */
   grant: digest.optional(),
+  /** On a first ALLOW that an allowance gave in place of an approval: the content hash of that `trust_change`. */
+  allowance: digest.optional(),
   /** On the ALLOW of a further `input_required` round of the same execution. The first further round is number 1. */
   round: z.object({ number: z.int().positive(), inputs_digest: digest }).optional(),
   mcp: z.object({
@@ -140,6 +142,24 @@ const resolutionContent = z.object({
 
 const treeHead = { size: z.int().nonnegative(), root: z.string() };
 
+/** A person lets one agent call one tool without being asked, where this rule would have asked them. */
+const allowance = z.object({
+  type: z.literal("allowance"),
+  approver,
+  sign_on: signOn.optional(),
+  policy,
+  ...subject,
+  on_behalf_of: z.string().nullable(),
+  /** `context` is what a call's would be with no session. */
+  digests: digests.omit({ intent: true }),
+  condition_digest: digest.nullable(),
+  expires_at: instant,
+  calls: z.int().positive().nullable(),
+  /** The request that the person was looking at. */
+  request_id: z.string(),
+});
+export type AllowanceTerms = z.infer<typeof allowance>;
+
 const trustChangeContent = z.object({
   ...header,
   kind: z.literal("trust_change"),
@@ -152,6 +172,9 @@ const trustChangeContent = z.object({
       name: z.string().nullable(),
       approver,
     }),
+    allowance,
+    /** With no approver, a restore ended it. */
+    z.object({ type: z.literal("allowance_revoked"), allowance: digest, approver: approver.nullable() }),
     /** With no approver, the gateway pinned the server by itself. */
     z.object({
       type: z.literal("pin"),

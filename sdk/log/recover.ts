@@ -12,6 +12,7 @@ import { checkLog } from "./check-log.ts";
 import { citation, Diverged, isNewer, type Head } from "./head.ts";
 import { headerFor, type Notary } from "./key-events.ts";
 import { readLog, readOpenLogs } from "./stored-tree.ts";
+import { voidAllowances } from "./void-allowances.ts";
 import { voidApprovals } from "./void-approvals.ts";
 
 export interface Reopened {
@@ -47,6 +48,7 @@ export async function recover(database: Database, keyring: Keyring): Promise<Rec
       logs.push(await reopen(query, notary, tenant, known.get(tenant)));
     }
     const voidedApprovals = await voidApprovals(query, notary, "the database was restored from a backup; ask again");
+    await voidAllowances(query, notary);
     // Overdue, they become OUTCOME_UNKNOWN as soon as a gateway runs. A round that they wait for may have been used.
     const interrupted = await query(`
       update onceover.executions set deadline = clock_timestamp(), interim = null, version = version + 1

@@ -3,6 +3,7 @@ import { Environment } from "@marcbachmann/cel-js";
 import { RE2JS } from "re2js";
 import { readJson } from "../binding/read-json.ts";
 import { areEqual, celValue, compareNumbers, Decimal, keyOf, type Numeric } from "./cel-values.ts";
+import { isUnder } from "./paths.ts";
 
 /** Why a condition cannot be compiled or evaluated. The message holds no value from a call. */
 export class ConditionError extends Error {}
@@ -77,6 +78,7 @@ function createEnvironment(): Environment {
     .registerVariable("annotations", "map<string, dyn>")
     .registerVariable("now", "google.protobuf.Timestamp")
     .registerFunction("matches(string, string): bool", matches)
+    .registerFunction("isUnder(string, string): bool", isUnder)
     .registerOperator("double % double: double", remainder);
   for (const name of ["tool", "server", "agent", "tenant"]) environment.registerVariable(name, "string");
   for (const [sign, apply] of Object.entries(ARITHMETIC)) {

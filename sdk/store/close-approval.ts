@@ -26,13 +26,13 @@ const statements: Record<Closing, Statement> = {
   denial: transition(
     "deny_approval",
     `status = 'denied', closed_by = person, note = remark, denied_until = expires_at, replaced_by = replacement,
-      once_key = business_key, decided_at = clock_timestamp()`,
-    "status = 'pending' and expires_at > clock_timestamp()",
+      once_key = business_key, allowance_id = null, decided_at = clock_timestamp()`,
+    "status in ('pending', 'approved') and grant_hash is null and expires_at > clock_timestamp()",
   ),
   revocation: transition(
     "revoke_approval",
     "status = 'revoked', ended_at = clock_timestamp(), closed_by = person, note = remark",
-    "status = 'approved' and expires_at > clock_timestamp()",
+    "status = 'approved' and allowance_id is null and expires_at > clock_timestamp()",
   ),
   lift: transition("lift_denial", "denied_until = null", "denied_until > clock_timestamp()"),
 };

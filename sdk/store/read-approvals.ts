@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { APPROVAL_COLUMNS, APPROVAL_STATUS, isId, LAST_ID } from "./rows.ts";
+import { APPROVAL_COLUMNS, APPROVAL_STATUS, isId, LAST_ID, storedAs } from "./rows.ts";
 import type { ApprovalRow, ApprovalStatus, Page, Scope } from "./rows.ts";
 
 export interface VoteRow {
@@ -15,11 +15,18 @@ export interface VoteRow {
 export interface ApprovalRecord extends ApprovalRow {
   readonly votes: readonly VoteRow[];
   readonly execution_id: string | null;
+  /** The request that took its place, when its execution was found not to have run. */
+  readonly renewed_as: string | null;
+}
+
+function ofExecution(column: string): string {
+  return `case when a.allowance_id is null then (select ${column} from onceover.executions where approval_id = a.id)
+    else (select ${column} from onceover.executions where request_id = a.id) end`;
 }
 
 const SELECT = `
   select ${APPROVAL_COLUMNS}, a.request,
-    (select id from onceover.executions where approval_id = a.id) as execution_id,
+    ${ofExecution("id")} as execution_id, ${ofExecution("renewed_as")} as renewed_as,
     (select coalesce(json_agg(v order by v.created_at), '[]') from (
       select approver, encode(note, 'hex') as note, certificate_hash, created_at,
         (select convert_from(body, 'utf8') from onceover.certificates
@@ -47,8 +54,7 @@ export async function listApprovals(
   status: ApprovalStatus | undefined,
   page: Page,
 ): Promise<{ rows: ApprovalRecord[]; more: boolean }> {
-  const stored = status === "expired" ? "a.status in ('expired', 'pending', 'approved')" : "a.status = $5";
-  const filter = status === undefined ? "$5::text is null" : `${stored} and ${APPROVAL_STATUS} = $5`;
+  const filter = status === undefined ? "$5::text is null" : `${storedAs(status, "$5")} and ${APPROVAL_STATUS} = $5`;
   const rows = await database.query<ApprovalRecord & { found: number }>(
     `${SELECT}, a.found from (
       select *, count(*) over ()::integer as found, row_number() over (order by id desc) as place,

@@ -2,9 +2,9 @@
 import { OUTCOMES, type Resolution } from "../evidence/certificate.ts";
 import type { Database } from "./database.ts";
 import { holdsAll } from "./read-inbox.ts";
-import { APPROVAL_STATUS, isId, LAST_ID, type Page } from "./rows.ts";
+import { APPROVAL_STATUS, isId, LAST_ID, storedAs, type Page } from "./rows.ts";
 
-const UNSPENT = ["pending", "approved", "denied", "revoked", "expired"] as const;
+const UNSPENT = ["pending", "approved", "allowed", "denied", "revoked", "expired"] as const;
 const SENT = ["DISPATCHED", ...OUTCOMES] as const;
 export const HISTORY_STATUSES = [...SENT, "blocked", ...UNSPENT] as const;
 export type HistoryStatus = (typeof HISTORY_STATUSES)[number];
@@ -28,16 +28,25 @@ export interface HistoryRow {
   readonly reason_codes: string;
   readonly approval_id: string | null;
   readonly replaced_by: string | null;
+  readonly allowance_id: string | null;
 }
 
 /** Each table is `a` in its query. `tool` is the searched text that follows the server's name. */
 const SOURCES = {
-  execution: { table: "executions", tool: "a.tool", rest: "a.outcome, a.resolution, '', a.approval_id, null::uuid" },
-  approval: { table: "approvals", tool: "a.tool", rest: `${APPROVAL_STATUS}, null::text, '', a.id, a.replaced_by` },
+  execution: {
+    table: "executions",
+    tool: "a.tool",
+    rest: "a.outcome, a.resolution, '', a.approval_id, null::uuid, a.allowance_id",
+  },
+  approval: {
+    table: "approvals",
+    tool: "a.tool",
+    rest: `${APPROVAL_STATUS}, null::text, '', a.id, a.replaced_by, a.allowance_id`,
+  },
   block: {
     table: "blocks",
     tool: "a.tool || ' ' || a.reason_codes",
-    rest: "'blocked', null::text, a.reason_codes, a.approval_id, null::uuid",
+    rest: "'blocked', null::text, a.reason_codes, a.approval_id, null::uuid, null::uuid",
   },
 };
 
@@ -55,8 +64,7 @@ export async function readHistory(
   // The rarer outcomes have an index of their own, which is shorter than that of any kind.
   const isCommon = status === undefined || status === "SUCCEEDED" || status === "blocked";
   const find = ids ? named : isSearch && isCommon ? byKind : newest;
-  const stored = status === "expired" ? "a.status in ('expired', 'pending', 'approved')" : "a.status = $7";
-  const unspent = `a.status <> 'consumed' and ($7::text is null or (${stored} and ${APPROVAL_STATUS} = $7))`;
+  const unspent = `a.status <> 'consumed' and ($7::text is null or (${storedAs(status, "$7")} and ${APPROVAL_STATUS} = $7))`;
   const parts = [
     ...(wants(SENT) ? [find("execution", "($7::text is null or a.outcome = $7)")] : []),
     ...(wants(UNSPENT) ? [(ids ? named : newest)("approval", unspent)] : []),
@@ -65,7 +73,7 @@ export async function readHistory(
   const rows = await database.query<HistoryRow>(
     `with typed as (select $4::text[], $5::text, $6::text, $7::text, $8::uuid[])
     select * from ((${parts.join(") union all (")}))
-      as calls(id, type, principal_id, server, tool, status, resolution, reason_codes, approval_id, replaced_by)
+      as calls(id, type, principal_id, server, tool, status, resolution, reason_codes, approval_id, replaced_by, allowance_id)
     order by id desc limit $3`,
     [tenant, page.after ?? LAST_ID, page.limit + 1, ids ? [] : words, agent, server, status, ids],
   );
@@ -124,6 +132,6 @@ async function idsNamed(database: Database, tenant: string, words: readonly stri
     const { content } = JSON.parse(certificate.body.toString()) as { content: { id: string } };
     ids.push(...[content.id, certificate.approval_id, certificate.execution_id].filter((id) => id !== null));
   }
-  const text = "select id from onceover.executions where approval_id = any ($1)";
+  const text = "select id from onceover.executions where approval_id = any ($1) or request_id = any ($1)";
   return [...ids, ...(await database.query<{ id: string }>(text, [ids])).map(({ id }) => id)];
 }

@@ -2,6 +2,7 @@ import type { Resolution } from "../evidence/certificate.ts";
 import type { Database } from "./database.ts";
 import { joinedBy } from "./joined-keys.ts";
 import { pendingCount } from "./open-approval.ts";
+import { allowancesFor, type AllowanceRow } from "./read-allowances.ts";
 import { APPROVAL_COLUMNS, isId, type ApprovalRow, type CallColumns, type ExecutionRow } from "./rows.ts";
 import { stopOver, type StopScope } from "./stops.ts";
 
@@ -27,6 +28,8 @@ export interface Standing {
   readonly fence: Earlier | null;
   readonly denial: { readonly id: string; readonly note: string | null; readonly replaced_by: string | null } | null;
   readonly stop: StopScope | null;
+  /** Those in force for this agent and tool. Looked up only for a call that its rule leaves to a person. */
+  readonly allowances: readonly AllowanceRow[] | null;
   /** How many of the agent's requests are pending. Counted only when there is no `approval`. */
   readonly pending: number;
 }
@@ -57,12 +60,14 @@ function standing(name: string, approval: string): { name: string; text: string 
         case when a.status = 'approved' then a.request end as request,
         (select body from onceover.certificates where a.status = 'approved' and content_hash = a.grant_hash collate "C")
           as "grant",
-        ${earlier("approval_id = a.id")} as consumer,
+        case when a.allowance_id is null then ${earlier("approval_id = a.id")} else ${earlier("request_id = a.id")} end
+          as consumer,
         coalesce(${earlier("idempotency_key = $5")}, ${earlier(`id = ${joinedBy("$5")}`)}) as keyed,
         ${earlier("slot = $3")} as holder,
         ${earlier("intent_key = $4 and fenced_until > clock_timestamp() order by fenced_until desc")} as fence,
         ${denialWhere("intent_key = $4 and principal_id = $2")} as denial,
         ${stopOver("$1", "$2", "$6")} as stop,
+        ${allowancesFor("$1", "$2", "$6", "$7")} as allowances,
         case when a.id is null then ${pendingCount("$1", "$2")} else 0 end as pending
       from (select) as always
       left join (select * from onceover.approvals where ${approval} offset 0) a
@@ -71,7 +76,7 @@ function standing(name: string, approval: string): { name: string; text: string 
 }
 
 const ofOpenApproval = standing("read_standing", "call_key = $3 and status in ('pending', 'approved')");
-const ofNamedApproval = standing("read_standing_named", "id = $7");
+const ofNamedApproval = standing("read_standing_named", "id = $8");
 
 type Row = Omit<Standing, "approval"> & (NonNullable<Standing["approval"]> | { readonly id: null });
 
@@ -80,12 +85,24 @@ export async function readStanding(
   call: CallColumns,
   approvalId: string | undefined,
   idempotencyKey: string | null,
+  needsPerson: boolean,
 ): Promise<Standing> {
   const values = [call.tenant_id, call.principal_id, call.call_key, call.intent_key, idempotencyKey, call.server];
+  values.push(needsPerson ? call.tool : null);
   const [row] = (await (approvalId === undefined
     ? database.query<Row>(ofOpenApproval, values)
     : database.query<Row>(ofNamedApproval, [...values, isId(approvalId) ? approvalId : null]))) as [Row];
-  const { consumer, keyed, holder, fence, stop, pending } = row;
+  const { consumer, keyed, holder, fence, stop, allowances, pending } = row;
   const denial = readDenial(row.denial);
-  return { approval: row.id === null ? undefined : row, consumer, keyed, holder, fence, denial, stop, pending };
+  return {
+    approval: row.id === null ? undefined : row,
+    consumer,
+    keyed,
+    holder,
+    fence,
+    denial,
+    stop,
+    allowances,
+    pending,
+  };
 }

@@ -2,7 +2,15 @@
 import type { Digests } from "../binding/digests.ts";
 import type { Outcome, Resolution } from "../evidence/certificate.ts";
 
-export const APPROVAL_STATUSES = ["pending", "approved", "consumed", "denied", "revoked", "expired"] as const;
+export const APPROVAL_STATUSES = [
+  "pending",
+  "approved",
+  "allowed",
+  "consumed",
+  "denied",
+  "revoked",
+  "expired",
+] as const;
 export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
 
 /** The call that an approval or an execution is about. */
@@ -35,16 +43,24 @@ export interface ApprovalRow extends CallColumns {
   readonly note: Buffer | null;
   readonly denied_until: Date | null;
   readonly replaced_by: string | null;
+  /** The allowance that let it go with no grant. */
+  readonly allowance_id: string | null;
 }
 
 /** An approval is expired from the instant that the database's clock says so, whether or not a sweep has marked it. */
 export const APPROVAL_STATUS = `(case when a.status in ('pending', 'approved') and a.expires_at <= clock_timestamp()
-  then 'expired' else a.status end)`;
+  then 'expired' when a.status = 'approved' and a.allowance_id is not null then 'allowed' else a.status end)`;
 
 /** Of `onceover.approvals a`, all but `request`. */
 export const APPROVAL_COLUMNS = `a.id, a.tenant_id, a.principal_id, a.server, a.server_identity, a.tool, a.digests,
   a.call_key, a.intent_key, a.rule, a.quorum, ${APPROVAL_STATUS} as status, a.version, a.created_at, a.expires_at,
-  a.grant_hash, a.closed_by, a.note, a.denied_until, a.replaced_by`;
+  a.grant_hash, a.closed_by, a.note, a.denied_until, a.replaced_by, a.allowance_id`;
+
+/** SQL that lets an index find the rows of `onceover.approvals a` that may have this status. `given` is its parameter. */
+export function storedAs(status: string | undefined, given: string): string {
+  if (status === "expired") return "a.status in ('expired', 'pending', 'approved')";
+  return `a.status = ${status === "allowed" ? "'approved'" : given}`;
+}
 
 /** A call's labels. Null stands for one that was due from the result, and has no value. */
 export type LabelColumn = Readonly<Record<string, string | null>>;
@@ -59,6 +75,9 @@ export interface Execution extends CallColumns {
   readonly decision_hash: string;
   readonly labels?: LabelColumn | null | undefined;
   readonly labelling?: Buffer | null;
+  readonly allowance_id?: string | null;
+  /** Under an allowance: the request that was open for the call. */
+  readonly request_id?: string | null;
 }
 
 export interface ExecutionRow extends Execution {
@@ -75,12 +94,13 @@ export interface ExecutionRow extends Execution {
   readonly resolved_by: string | null;
   readonly note: Buffer | null;
   readonly late_outcome: Outcome | null;
+  readonly renewed_as: string | null;
 }
 
 /** Of `onceover.executions`, all but `interim` and `result`. */
 export const EXECUTION_COLUMNS = `id, ${CALL_COLUMNS}, approval_id, idempotency_key, repeatable, run_by, decision_hash,
   gateway_id, outcome, version, round, outcome_hash, dispatched_at, deadline, ended_at, undelivered_until, resolution,
-  resolved_by, note, late_outcome, labels, labelling`;
+  resolved_by, note, late_outcome, labels, labelling, allowance_id, request_id, renewed_as`;
 
 /** A certificate as it goes into a statement: its hash and its RFC 8785 bytes. */
 export interface CertificateColumns {

@@ -1,3 +1,4 @@
+import { USE_COLUMNS, USE_TYPES } from "./allowances.ts";
 import { bytes } from "./group-commit.ts";
 import { joinedBy } from "./joined-keys.ts";
 import { RESERVATION_COLUMNS, RESERVATION_TYPES, type Reservation } from "./read-rations.ts";
@@ -18,7 +19,8 @@ export interface ExecutionStart extends Execution, CertificateColumns, Partial<R
  * The commit that single use rests on: it consumes the approval, records the execution and stores its ALLOW, or
  * does none of them. The row lock orders it against a revocation. The unique indexes on approval, slot,
  * idempotency key and business key decide every race, within this statement as between replicas. A trigger rolls it
- * back if it takes a budget over its limit. Rows go in in the order of their locks, or replicas would deadlock.
+ * back if it takes a budget over its limit, and another if its allowance has ended.
+ * Rows go in in the order of their locks, or replicas would deadlock.
  */
 export const startExecution = {
   name: "start_execution",
@@ -27,7 +29,8 @@ export const startExecution = {
       select * from json_to_recordset($1::json) as w(
         id uuid, ${CALL_TYPES}, approval_id uuid, idempotency_key text, repeatable boolean, run_by text,
         gateway_id uuid, grant_expires_at timestamptz, not_after timestamptz, deadline timestamptz,
-        ${RESERVATION_TYPES}, labels json, labelling int[], retention_ms float8, session_id int[], content_hash text, body int[])
+        ${RESERVATION_TYPES}, ${USE_TYPES},
+        labels json, labelling int[], retention_ms float8, session_id int[], content_hash text, body int[])
       where w.not_after > clock_timestamp()
         and ${stopOver("w.tenant_id", "w.principal_id", "w.server")} is null
         and (w.idempotency_key is null or ${joinedBy("w.idempotency_key")} is null)
@@ -53,10 +56,10 @@ export const startExecution = {
     started as (
       insert into onceover.executions (
         id, ${CALL_COLUMNS}, approval_id, slot, idempotency_key, repeatable, run_by, gateway_id, decision_hash, deadline,
-        session_id, ${RESERVATION_COLUMNS}, labels, labelling, retention)
+        session_id, ${RESERVATION_COLUMNS}, ${USE_COLUMNS}, labels, labelling, retention)
       select
         id, ${CALL_COLUMNS}, approval_id, case when not repeatable then call_key end, idempotency_key, repeatable,
-        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}, ${RESERVATION_COLUMNS},
+        run_by, gateway_id, content_hash, deadline, ${bytes("session_id")}, ${RESERVATION_COLUMNS}, ${USE_COLUMNS},
         labels, ${bytes("labelling")}, retention_ms * interval '1 millisecond'
       from wanted
       where approval_id is null or approval_id in (select id from granted)

@@ -36,6 +36,26 @@ async function votable() {
   return { id, body: { intent_digest: (await read(gateway, `/approvals/${id}`)).digests.intent } };
 }
 
+/** The condition keeps the allowance from covering any other test's call. */
+async function allowable() {
+  const args = marked();
+  const id = await ask(gateway, "mail__send", args);
+  const { digests } = await read(gateway, `/approvals/${id}`);
+  return { id, body: { intent_digest: digests.intent, when: `args.mark == "${args.mark}"` } };
+}
+
+async function allowance() {
+  const { id, body } = await allowable();
+  return { id: (await gateway.api("dana").post(`/approvals/${id}/allow`, body)).body.id };
+}
+
+async function renewable() {
+  const args = marked();
+  await granted(gateway, "mail__http_error", args);
+  const id = (await decide(gateway, "mail__http_error", args)).execution_id;
+  return { id, body: { intent_digest: (await read(gateway, `/executions/${id}`)).digests.intent } };
+}
+
 async function denied() {
   const { id } = await pending();
   await gateway.api("dana").post(`/approvals/${id}/deny`);
@@ -68,6 +88,13 @@ const ROWS = {
   "POST /approvals/:id/revoke": ["approver", approved],
   "POST /approvals/:id/lift": ["approver", denied],
   "POST /approvals/:id/execute": ["agent", approved],
+  "GET /approvals/:id/allow": ["approver", pending],
+  "POST /approvals/:id/allow": ["approver", allowable],
+  "GET /allowances": ["approver", async () => ({ lists: (await allowance()).id })],
+  "GET /allowances/:id": ["approver", allowance],
+  "POST /allowances/:id/revoke": ["approver", allowance],
+  "GET /executions/:id/approve-again": ["approver", async () => ({ id: (await renewable()).id })],
+  "POST /executions/:id/approve-again": ["approver", renewable],
   "POST /executions": ["agent", () => ({ body: callOf("billing") })],
   "POST /executions/:id/outcome": [
     "agent",

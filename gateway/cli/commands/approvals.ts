@@ -1,8 +1,9 @@
 import { Option, type Command } from "commander";
-import { withListOptions, type ListOptions, type NoteOptions } from "../options.ts";
+import { wholeNumber, withListOptions, type ListOptions, type NoteOptions } from "../options.ts";
 import { withRemoteOptions, type RemoteOptions } from "../remote.ts";
+import type { AllowOptions } from "../review/allow.ts";
 
-const STATUSES = ["pending", "approved", "consumed", "denied", "revoked", "expired", "all"];
+const STATUSES = ["pending", "approved", "allowed", "consumed", "denied", "revoked", "expired", "all"];
 const ID = "the approval's id, or its end as the list shows it";
 const CLOSINGS = [
   ["deny", "refuse a waiting call; the agent is given your note"],
@@ -32,6 +33,17 @@ export function addApprovals(program: Command): void {
     .option("-y, --yes", "do not ask")
     .action(async (id: string, options: RemoteOptions) => (await load()).approve(id, options));
 
+  withRemoteOptions(approvals.command("allow"))
+    .description("let this call's agent use its tool unasked for a while; on a terminal it asks first")
+    .argument("<id>", ID)
+    .option("--when <condition>", "only calls of which this CEL condition is true")
+    .addOption(new Option("--same-folder", "only calls whose paths are in this call's folders").conflicts("when"))
+    .option("--for <duration>", "how long, up to 24h", "1h")
+    .option("--calls <count>", "and at most so many calls, this one included", wholeNumber(1, 10_000))
+    .option("--note <text>", "kept with the allowance")
+    .option("-y, --yes", "do not ask")
+    .action(async (id: string, options: AllowOptions) => (await import("../review/allow.ts")).allowCalls(id, options));
+
   withRemoteOptions(approvals.command("change"))
     .description("approve with changes: deny a waiting call, and open it anew with your arguments and your vote")
     .argument("<id>", ID)
@@ -52,7 +64,7 @@ export function addApprovals(program: Command): void {
   }
 
   withRemoteOptions(approvals.command("watch"))
-    .description("show each waiting call and decide it with one key")
+    .description("show each waiting call and unknown outcome, and decide it with one key")
     .addHelpText("after", "\nWith --json, or with no terminal, it only prints each call as it arrives.")
     .action(async (options: RemoteOptions) => (await import("../review/watch.ts")).watch(options));
 }

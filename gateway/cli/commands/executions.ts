@@ -28,4 +28,13 @@ export function addExecutions(program: Command): void {
     .addArgument(new Argument("<resolution>", "what you found").choices(["executed", "not_executed"]))
     .option("--note <text>", "how you know")
     .action(async (id: string, found: string, options: RemoteOptions) => (await load()).resolve(id, found, options));
+
+  withRemoteOptions(executions.command("approve-again"))
+    .description("record that a call with an unknown outcome did not run, and approve the same call anew")
+    .argument("<id>", ID)
+    .option("--note <text>", "how you know")
+    .option("-y, --yes", "do not ask")
+    .action(async (id: string, options: RemoteOptions) =>
+      (await import("../review/unknown.ts")).approveAgain(id, options),
+    );
 }

@@ -3,9 +3,9 @@ import { Conflict, Forbidden, OnceoverError } from "../../../sdk/errors.ts";
 import type { ListOptions, NoteOptions } from "../options.ts";
 import { remoteApi, type RemoteOptions } from "../remote.ts";
 import { print, printJson, table } from "../terminal.ts";
+import { confirm } from "./confirm.ts";
 import { close, vote, type Closing, type Decided } from "./decide.ts";
-import { nameOf, relative, showCall, titleOf, type ShownCall } from "./describe.ts";
-import { Keyboard } from "./keyboard.ts";
+import { nameOf, relative, showCall, titleOf } from "./describe.ts";
 import { whereToApprove } from "./passkey.ts";
 import { findRecord, listRecords, shortId } from "./records.ts";
 
@@ -41,8 +41,9 @@ export async function approve(id: string, options: RemoteOptions & NoteOptions &
   }
   if (approval.require_passkey) throw new Forbidden("passkey_required", await whereToApprove(api, approval));
   const shown = showCall(approval);
-  if (process.stdin.isTTY && !options.yes) await confirm(approval, shown, options);
-  else if (!options.json) print(shown.text);
+  if (!(await confirm(shown.text, `Approve ${nameOf(approval)}?`, options))) {
+    throw new OnceoverError("not_confirmed", "not approved; the call is still waiting");
+  }
   report(await vote(api, approval, shown, options.note), options);
 }
 
@@ -52,17 +53,6 @@ export async function closeApproval(closing: Closing, id: string, options: Remot
   const api = await remoteApi(options);
   const approval = await findRecord<ApprovalView>(api, "approval", id, { status: CLOSES[closing] });
   report(await close(api, approval, closing, options.note), options);
-}
-
-async function confirm(approval: ApprovalView, shown: ShownCall, { json }: RemoteOptions): Promise<void> {
-  const screen = process.stdout.isTTY && !json ? process.stdout : process.stderr;
-  const keyboard = new Keyboard();
-  screen.write(`${shown.text}\n`);
-  const key = await keyboard
-    .choose(["y", "n", "\r"], () => screen.write(`Approve ${nameOf(approval)}? [y/N] `))
-    .finally(() => keyboard.close());
-  screen.write("\n");
-  if (key !== "y") throw new OnceoverError("not_confirmed", "not approved; the call is still waiting");
 }
 
 function report({ approval, line }: Decided, { json }: RemoteOptions): void {

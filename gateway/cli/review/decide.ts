@@ -12,11 +12,13 @@ export interface Decided {
   readonly line: string;
 }
 
+export function seenDigest({ intentDigest }: ShownCall): string {
+  if (intentDigest !== null) return intentDigest;
+  throw new Conflict("approval_invalid", "this call's arguments cannot be read, so it can only be denied");
+}
+
 export async function vote(api: ApiClient, call: ApprovalView, shown: ShownCall, note?: string): Promise<Decided> {
-  if (shown.intentDigest === null) {
-    throw new Conflict("approval_invalid", "this call's arguments cannot be read, so it can only be denied");
-  }
-  const body = { intent_digest: shown.intentDigest, note };
+  const body = { intent_digest: seenDigest(shown), note };
   const approval = await api.post<ApprovalView>(`approvals/${call.id}/approve`, body);
   const { status, votes, quorum, expires_at } = approval;
   if (status === "pending") {

@@ -17,9 +17,8 @@ export interface ShownCall {
 }
 
 export function showCall(approval: ApprovalView): ShownCall {
-  const { id, tool, status, arguments_json: json, attributes_json: attributes, votes, quorum } = approval;
-  const shown = json === null ? null : prettyJson(json);
-  const isOpen = status === "pending" || status === "approved";
+  const { id, status, attributes_json: attributes, votes, quorum } = approval;
+  const isOpen = status === "pending" || status === "approved" || status === "allowed";
   const facts = fields([
     ["Approval", id],
     ["Status", status === "pending" && quorum > 1 ? `pending, ${votes.length} of ${quorum} votes` : status],
@@ -32,15 +31,20 @@ export function showCall(approval: ApprovalView): ShownCall {
     ["Expires", isOpen ? when(approval.expires_at) : null],
     ...votes.map((vote): Field => ["Vote", `${vote.approver}${vote.note ? `: ${quoted(vote.note)}` : ""}`]),
     ["Grant", approval.grant],
+    ["Allowance", approval.allowance_id],
     ["Closed by", approval.closed_by],
     ["Note", quoted(approval.note)],
     ["Denied until", approval.denied_until && when(approval.denied_until)],
     ["Execution", approval.execution_id],
   ]);
-  return {
-    text: `${colour("bold", printable(titleOf(approval)))}\n${facts}\n\n${shown ?? "Its arguments are no longer kept."}\n`,
-    intentDigest: shown === null ? null : intentDigest(tool, readJson(shown, MAX_NESTING), sha256),
-  };
+  const shown = showArguments(approval);
+  return { ...shown, text: `${colour("bold", printable(titleOf(approval)))}\n${facts}\n\n${shown.text}\n` };
+}
+
+export function showArguments({ tool, arguments_json: json }: ApprovalView): ShownCall {
+  if (json === null) return { text: "Its arguments are no longer kept.", intentDigest: null };
+  const text = prettyJson(json);
+  return { text, intentDigest: intentDigest(tool, readJson(text, MAX_NESTING), sha256) };
 }
 
 export function describeExecution(execution: ExecutionView): string {
@@ -53,6 +57,8 @@ export function describeExecution(execution: ExecutionView): string {
     ["Late answer", late && `${late}${execution.contradicted ? ", which contradicts the resolution" : ""}`],
     ...callFields(execution),
     ["Approval", execution.approval_id],
+    ["Allowance", execution.allowance_id],
+    ["Asked again as", execution.renewed_as],
     ["Run by", execution.run_by],
     ["Sent", when(execution.dispatched_at)],
     ["Ended", execution.ended_at && when(execution.ended_at)],

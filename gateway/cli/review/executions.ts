@@ -21,7 +21,7 @@ export async function listExecutions(options: ExecutionListOptions): Promise<voi
     outcomeOf(execution),
     execution.principal_id,
     titleOf(execution),
-    execution.approval_id === null ? "-" : shortId(execution.approval_id),
+    execution.approval_id === null ? (execution.allowance_id ? "(allowance)" : "-") : shortId(execution.approval_id),
     relative(execution.dispatched_at),
   ]);
   print(table(["ID", "OUTCOME", "AGENT", "TOOL", "APPROVAL", "SENT"], rows));
@@ -35,6 +35,8 @@ export async function showExecution(id: string, options: RemoteOptions): Promise
   if (execution.outcome !== "OUTCOME_UNKNOWN" || execution.resolution !== null) return;
   print("\nThis call may or may not have run. Look at its effect, then record what you found:");
   print(`  onceover executions resolve ${shortId(execution.id)} executed|not_executed --note TEXT`);
+  if (execution.approval_id === null && execution.request_id === null) return;
+  print(`If it did not run and still should:\n  onceover executions approve-again ${shortId(execution.id)}`);
 }
 
 export async function resolve(id: string, resolution: string, options: RemoteOptions & NoteOptions): Promise<void> {

@@ -25,7 +25,9 @@ export async function history(words: readonly string[], options: HistoryOptions)
     relative(call.at),
     call.principal_id,
     `${call.server}/${call.tool}`,
-    [call.status, call.resolution, ...call.reason_codes].filter(Boolean).join(" "),
+    [call.status, call.resolution, ...call.reason_codes, call.allowance_id && "(by an allowance)"]
+      .filter(Boolean)
+      .join(" "),
   ]);
   print(table(["ID", "WHEN", "AGENT", "TOOL", "STATUS"], rows));
   if (page.next) print(`There are more: add --after ${page.next}`);

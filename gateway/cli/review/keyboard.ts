@@ -1,4 +1,5 @@
 import { EventEmitter, once } from "node:events";
+import { createInterface } from "node:readline/promises";
 import { setImmediate as nextTurn, setTimeout as sleep } from "node:timers/promises";
 
 /** Longer than the delay before a held key starts to repeat. */
@@ -39,6 +40,25 @@ export class Keyboard {
     } catch (error) {
       if (signal.aborted) return undefined;
       throw error;
+    }
+  }
+
+  /** A line of text, which starts as `initial` and can be edited. Undefined if the person leaves. */
+  async line(prompt: string, initial = ""): Promise<string | undefined> {
+    process.stdin.off("data", this.#read);
+    const editor = createInterface({ input: process.stdin, output: process.stdout, historySize: 0 });
+    // Ctrl-C and Ctrl-D both close it.
+    editor.once("close", this.#leave);
+    try {
+      const answer = editor.question(prompt, { signal: this.left });
+      editor.write(initial);
+      return (await answer).trim();
+    } catch (error) {
+      if (this.left.aborted) return undefined;
+      throw error;
+    } finally {
+      editor.off("close", this.#leave).close();
+      if (!process.stdin.readableEnded) process.stdin.setRawMode(true).on("data", this.#read).resume();
     }
   }
 

@@ -1,23 +1,28 @@
-/** `approvals watch`: each waiting call in turn, oldest first, decided with one key. */
+/** `approvals watch`: each waiting call and each unknown outcome in turn, oldest first, decided with one key. */
 import { setTimeout as sleep } from "node:timers/promises";
-import type { ApprovalView } from "../../../sdk/authority/views.ts";
+import type { ApprovalView, ExecutionView } from "../../../sdk/authority/views.ts";
 import type { ApiClient } from "../../../sdk/client/api-client.ts";
-import { codeOf, Conflict, Forbidden, messageOf } from "../../../sdk/errors.ts";
+import { Forbidden, messageOf } from "../../../sdk/errors.ts";
 import { remoteApi, type RemoteOptions } from "../remote.ts";
 import { colour, print, printable } from "../terminal.ts";
+import { allowByKeys, offerFor } from "./allow.ts";
 import { close, vote } from "./decide.ts";
 import { nameOf, showCall } from "./describe.ts";
 import { Keyboard } from "./keyboard.ts";
 import { whereToApprove } from "./passkey.ts";
 import { listRecords } from "./records.ts";
+import { isPassing, isRefusal, POLL, unlessRefused, whenChanged } from "./turn.ts";
+import { reviewUnknown } from "./unknown.ts";
 
-const POLL = 500;
+type Matter = ApprovalView | ExecutionView;
+
+const FILTERS = { approval: { status: "pending" }, execution: { unresolved: "true" } };
 
 export async function watch(options: RemoteOptions): Promise<void> {
   const api = await remoteApi(options);
   const me = await api.get<{ role: string; name: string }>("whoami");
   if (options.json || !process.stdin.isTTY || !process.stdout.isTTY) {
-    for await (const call of waitingCalls(api)) {
+    for await (const call of waiting<ApprovalView>(api, ["approval"])) {
       print(options.json ? printable(JSON.stringify(call)) : showCall(call).text);
     }
     return;
@@ -27,28 +32,39 @@ export async function watch(options: RemoteOptions): Promise<void> {
   const keyboard = new Keyboard(["q"]);
   const idle = () => print(colour("dim", `Waiting for calls, as ${printable(me.name)}. Press q to quit.`));
   try {
-    for await (const call of waitingCalls(api, keyboard.left, idle)) {
-      if (!call.votes.some(({ approver }) => approver === me.name)) print(`${await review(api, keyboard, call)}\n`);
+    for await (const matter of waiting(api, ["approval", "execution"], keyboard.left, idle)) {
+      if ("votes" in matter && matter.votes.some(({ approver }) => approver === me.name)) continue;
+      const turn = "votes" in matter ? review(api, keyboard, matter) : reviewUnknown(api, keyboard, matter);
+      print(`${await turn.catch((error: unknown) => notTaken(matter, error))}\n`);
     }
   } finally {
     keyboard.close();
   }
 }
 
-/** Each pending call once, as it stands when its turn comes. It outlasts a gateway's restart. */
-async function* waitingCalls(api: ApiClient, stop?: AbortSignal, onIdle?: () => void): AsyncGenerator<ApprovalView> {
+/** Each matter once for each time that it waits, as it stands when its turn comes. It outlasts a gateway's restart. */
+async function* waiting<Item extends Matter>(
+  api: ApiClient,
+  kinds: readonly (keyof typeof FILTERS)[],
+  stop?: AbortSignal,
+  onIdle?: () => void,
+): AsyncGenerator<Item> {
   let seen = new Set<string>();
   let state: "busy" | "idle" | "away" = "busy";
   do {
     try {
-      const { items } = await listRecords<ApprovalView>(api, "approval", { status: "pending" }, Infinity);
-      seen = new Set(items.map(({ id }) => id).filter((id) => seen.has(id)));
-      for (const { id } of items.toReversed().filter((item) => !seen.has(item.id))) {
-        const call = await api.get<ApprovalView>(`approvals/${id}`);
+      const paths: string[] = [];
+      for (const kind of kinds) {
+        const { items } = await listRecords<Item>(api, kind, FILTERS[kind], Infinity);
+        paths.push(...items.map(({ id }) => `${kind}s/${id}`).toReversed());
+      }
+      seen = new Set(paths.filter((path) => seen.has(path)));
+      for (const path of paths.filter((each) => !seen.has(each))) {
+        const matter = await api.get<Item>(path);
         if (stop?.aborted) return;
-        seen.add(id);
-        if (call.status !== "pending") continue;
-        yield call;
+        if (!isOpen(matter)) continue;
+        seen.add(path);
+        yield matter;
         if (stop?.aborted) return;
         state = "busy";
       }
@@ -62,54 +78,53 @@ async function* waitingCalls(api: ApiClient, stop?: AbortSignal, onIdle?: () => 
   } while (await sleep(POLL, true, { signal: stop }).catch(() => false));
 }
 
+function isOpen(matter: Matter): boolean {
+  return "votes" in matter ? matter.status === "pending" : matter.resolution === null;
+}
+
 /** Shows one call, and gives the line that says what became of it. */
 async function review(api: ApiClient, keyboard: Keyboard, call: ApprovalView): Promise<string> {
   const shown = showCall(call);
+  const offer = await unlessRefused(offerFor(api, call));
   print(`\n${shown.text}`);
   if (call.require_passkey) {
     const where = await whereToApprove(api, call).catch(() => "this call can be approved only in the console");
     print(colour("yellow", `Note: ${printable(where)}`));
   }
-  const [offer, keys] = call.require_passkey ? ["", ["d", "s"]] : ["[a]pprove  ", ["a", "d", "s"]];
+  const choices = Object.entries({
+    ...(!call.require_passkey && { a: "[a]pprove" }),
+    ...(offer && { l: "a[l]low calls like it" }),
+    d: "[d]eny",
+    s: "[s]kip",
+  });
+  const labels = [...choices.map(([, label]) => label), "[q]uit"].join("  ");
+  const prompt = () => print(`${nameOf(call)}: ${colour("bold", labels)}`);
+  const keys = choices.map(([key]) => key);
 
-  const over = new AbortController();
-  const elsewhere = decidedElsewhere(api, call, over.signal).finally(() => over.abort());
-  const prompt = () => print(`${nameOf(call)}: ${colour("bold", `${offer}[d]eny  [s]kip  [q]uit`)}`);
-  const key = await keyboard.choose(keys, prompt, over.signal);
-  over.abort();
-
-  const decided = await elsewhere;
-  if (decided) return colour("yellow", `${nameOf(call)} ${printable(fateOf(decided))}.`);
-  try {
+  for (;;) {
+    const [key, decided] = await whenChanged<ApprovalView>(
+      (signal) => api.get(`approvals/${call.id}?wait=25s`, signal),
+      (now) => !isOpen(now),
+      (cut) => keyboard.choose(keys, prompt, cut),
+    );
+    if (decided) return colour("yellow", `${nameOf(call)} ${printable(fateOf(decided))}.`);
     if (key === "a") return (await vote(api, call, shown)).line;
     if (key === "d") return (await close(api, call, "deny")).line;
-    return `Left ${nameOf(call)} waiting.`;
-  } catch (error) {
-    if (!(error instanceof Conflict || error instanceof Forbidden || isPassing(error))) throw error;
-    const verdict = isPassing(error) ? "Your answer may not have arrived" : "Your answer was not taken";
-    return `${colour("red", verdict)} for ${nameOf(call)}: ${printable(messageOf(error))}`;
+    if (key !== "l" || !offer) return `Left ${nameOf(call)} waiting.`;
+    const allowed = await allowByKeys(api, keyboard, call, shown, offer);
+    if (allowed !== undefined) return allowed;
   }
 }
 
-/** The approval once it is no longer pending. Undefined once `signal` fires. */
-async function decidedElsewhere(
-  api: ApiClient,
-  call: ApprovalView,
-  signal: AbortSignal,
-): Promise<ApprovalView | undefined> {
-  do {
-    const now = await api.get<ApprovalView>(`approvals/${call.id}?wait=25s`, signal).catch(() => undefined);
-    if (now && now.status !== "pending") return now;
-  } while (await sleep(POLL, true, { signal }).catch(() => false));
-  return undefined;
+function notTaken(matter: Matter, error: unknown): string {
+  if (!isRefusal(error)) throw error;
+  const verdict = isPassing(error) ? "Your answer may not have arrived" : "Your answer was not taken";
+  return `${colour("red", verdict)} for ${nameOf(matter)}: ${printable(messageOf(error))}`;
 }
 
-function fateOf({ status, closed_by, votes }: ApprovalView): string {
+function fateOf({ status, closed_by, votes, allowance_id }: ApprovalView): string {
   if (status === "expired") return "expired while it waited";
   if (status === "denied" || status === "revoked") return `was ${status} elsewhere, by ${closed_by ?? "the gateway"}`;
+  if (allowance_id !== null) return "is covered by an allowance";
   return `was approved elsewhere, by ${votes.map(({ approver }) => approver).join(", ")}`;
-}
-
-function isPassing(error: unknown): boolean {
-  return codeOf(error) === "gateway_unreachable" || codeOf(error) === "store_unavailable";
 }

@@ -10,7 +10,7 @@ const SHOWN = 20;
 
 /** A headline, then the lines below it. None is escaped yet. */
 export function describeBundle(bundle: ValidBundle, options: CheckOptions): string[] {
-  const { size, setAside, continues, call, passkeys } = bundle;
+  const { size, setAside, continues, call, passkeys, underAllowance } = bundle;
   const claims = passkeyClaimsOfBundle(bundle, options);
   const but = setAside.count > 0 ? `, of which a revoked key signed ${setAside.count} that cannot be believed` : "";
   return [
@@ -18,7 +18,7 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
     "",
     `  log      ${bundle.origin}`,
     `  root     ${bundle.root}`,
-    `  allowed  ${bundle.allowed} (${bundle.approved} under an approval)`,
+    `  allowed  ${bundle.allowed} (${bundle.approved} under an approval${underAllowance > 0 ? `, ${underAllowance} under an allowance` : ""})`,
     `  blocked  ${bundle.blocked}`,
     ...(call
       ? listed(
@@ -39,7 +39,7 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
       setAside,
       ({ line, keyId }) => `line ${line}: key ${keyId}`,
     ),
-    ...listed("Allowed under an approval that only a revoked key vouches for", bundle.unproven, execution),
+    ...listed("Allowed under an approval or allowance that only a revoked key vouches for", bundle.unproven, execution),
     ...(passkeys
       ? [
           ...listed("Votes proved by a passkey", passkeys.proved, (each) => `${vote(each)}, with ${each.fingerprint}`),
@@ -50,6 +50,8 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
       "Every certificate is signed by one of your keys, and none was removed, added, moved or edited.",
       "No approval was spent twice, and no execution has two outcomes.",
       "Each call allowed under an approval is the one that enough distinct people approved, in time.",
+      underAllowance > 0 &&
+        "Each call under an allowance is of its agent and tool, within its time and count, and before its revocation.",
       claims.proves,
       options.since !== undefined && `The log has only grown since the checkpoint in ${options.since}.`,
     ]),
@@ -62,6 +64,7 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
           `${continues.previous.size} certificates; the backup held ${continues.restored?.size ?? 0}. ` +
           `The ${continues.carried} carried over from the backup are authentic, and not audited.`
         : false,
+      underAllowance > 0 && "That a call met its allowance's condition, or was made for the same user.",
       claims.limit,
       "That no call went around the gateway, or that a signing key was never stolen.",
     ]),

@@ -55,7 +55,7 @@ function approval(content: ContentOf<"mcp_approval">): string {
   }
 }
 
-function decision({ action, reason_codes, policy, round, mcp }: ContentOf<"mcp_execution">): string {
+function decision({ action, reason_codes, policy, round, allowance, mcp }: ContentOf<"mcp_execution">): string {
   if (action === "BLOCK") {
     const { approved_digests: approved, executed_digests: executed } = mcp;
     const differing = approved && executed ? differingDigests(approved, executed) : [];
@@ -63,10 +63,11 @@ function decision({ action, reason_codes, policy, round, mcp }: ContentOf<"mcp_e
     return `The gateway blocked this call (${reason_codes.join(", ")}).${how}`;
   }
   if (round) return `The gateway allowed round ${round.number} of execution ${mcp.execution_id}.`;
-  const ground =
-    mcp.approval_id === null
+  const unapproved =
+    allowance === undefined
       ? `Rule ${q(policy.rule)} allows it, and no person was asked.`
-      : `It spent approval ${mcp.approval_id} on it.`;
+      : `Allowance ${allowance} covers it under rule ${q(policy.rule)}. No person approved this call.`;
+  const ground = mcp.approval_id === null ? unapproved : `It spent approval ${mcp.approval_id} on it.`;
   return `The gateway allowed this exact call as execution ${mcp.execution_id}. ${ground}`;
 }
 
@@ -79,6 +80,15 @@ function trustChange({ change }: ContentOf<"trust_change">): string {
       const calls = change.name === null ? "all calls" : `the calls of ${change.scope} ${q(change.name)}`;
       return `${q(change.approver.id)} ${change.type === "stop" ? "stopped" : "lifted the stop on"} ${calls}.`;
     }
+    case "allowance": {
+      const { approver, principal_id: agent, on_behalf_of: user, tool, server, calls, expires_at } = change;
+      const whom = `agent ${q(agent)}${user === null ? "" : `, acting for ${q(user)},`}`;
+      const count = calls === null ? "" : calls === 1 ? ", once" : `, at most ${calls} times`;
+      const when = change.condition_digest === null ? "with any arguments" : "under a condition";
+      return `${q(approver.id)} allowed ${whom} to call ${q(tool)} of ${q(server)} unasked, ${when}${count}, until ${expires_at}.`;
+    }
+    case "allowance_revoked":
+      return `${change.approver ? q(change.approver.id) : "The gateway"} revoked allowance ${change.allowance}.`;
     case "pin":
       return `${change.approver ? q(change.approver.id) : "The gateway"} pinned ${q(change.server)} as ${change.digest}.`;
     case "promotion":

@@ -67,7 +67,8 @@ export const historyPages: readonly Page[] = [
 
 function Row({ call }: { call: CallView }) {
   const { id, type, approval_id: approval, replaced_by, resolution, status } = call;
-  const basis = type === "execution" && (approval ? "approved" : "allowed by a rule");
+  const basis =
+    type === "execution" && (approval ? "approved" : `allowed by ${call.allowance_id ? "an allowance" : "a rule"}`);
   return (
     <li>
       <a class="row" id={`call-${id}`} href={type === "block" ? `blocks/${id}` : `calls/${id}`} data-row>

@@ -11,6 +11,7 @@ export type Status =
 export const STATUSES: Readonly<Record<Status, readonly [label: string, tone: Tone]>> = {
   pending: ["Waiting", "info"],
   approved: ["Approved", "good"],
+  allowed: ["Allowed", "good"],
   consumed: ["Was approved", "plain"],
   denied: ["Denied", "bad"],
   replaced: ["Changed", "plain"],

@@ -1,5 +1,6 @@
 import type { Content, ContentOf } from "../certificate.ts";
 import type { Hash } from "../primitives.ts";
+import { AllowanceAudit } from "./allowance-audit.ts";
 import { ApprovalAudit, violation } from "./approval-audit.ts";
 import { ExecutionAudit, type Contradiction, type ExecutionLine } from "./execution-audit.ts";
 import { emptyListing, list, type Listing } from "./listing.ts";
@@ -7,9 +8,10 @@ import { emptyListing, list, type Listing } from "./listing.ts";
 type NewLog = Extract<ContentOf<"trust_change">["change"], { type: "new_log" }>;
 
 export interface Findings {
-  /** First ALLOWs, how many of them spent an approval, and BLOCKs. */
+  /** First ALLOWs, how many of them spent an approval or used an allowance, and BLOCKs. */
   readonly allowed: number;
   readonly approved: number;
+  readonly underAllowance: number;
   readonly blocked: number;
   /** Executions with no outcome yet. */
   readonly open: Listing<ExecutionLine>;
@@ -18,7 +20,7 @@ export interface Findings {
   readonly contradictions: Listing<Contradiction>;
   /** Certificates that a revoked key signed beyond its last trusted checkpoint. They prove nothing. */
   readonly setAside: Listing<{ readonly line: number; readonly keyId: string }>;
-  /** Executions whose approval rests on a certificate that was set aside. */
+  /** Executions whose approval or allowance rests on a certificate that was set aside. */
   readonly unproven: Listing<ExecutionLine>;
   /** Set in a log that was opened after a restore. */
   readonly continues: NewLog | null;
@@ -27,14 +29,16 @@ export interface Findings {
 /** The promise itself, checked over authentic certificates in the order of the log. */
 export class Audit {
   readonly #approvals: ApprovalAudit;
+  readonly #allowances: AllowanceAudit;
   readonly #executions: ExecutionAudit;
-  readonly #counts = { allowed: 0, approved: 0, blocked: 0 };
+  readonly #counts = { allowed: 0, approved: 0, underAllowance: 0, blocked: 0 };
   readonly #setAside: Findings["setAside"] = emptyListing();
   readonly #unproven: Findings["unproven"] = emptyListing();
   #continues: Findings["continues"] = null;
 
   constructor(hash: Hash) {
     this.#approvals = new ApprovalAudit(hash);
+    this.#allowances = new AllowanceAudit(hash);
     this.#executions = new ExecutionAudit(hash);
   }
 
@@ -51,6 +55,8 @@ export class Audit {
       case "mcp_resolution":
         return this.#executions.resolve(content, line);
       case "trust_change":
+        if (content.change.type === "allowance") this.#allowances.give(content.change, contentHash, line);
+        if (content.change.type === "allowance_revoked") this.#allowances.revoke(content.change.allowance, line);
         if (content.change.type !== "new_log") return;
         if (index !== 0) violation("a new log is opened in the middle of this one");
         this.#continues = content.change;
@@ -59,10 +65,11 @@ export class Audit {
   }
 
   /** A thief may have signed this, so it can neither keep the promise nor break it. */
-  setAside(content: Content, line: number): void {
+  setAside(content: Content, contentHash: string, line: number): void {
     list(this.#setAside, { line, keyId: content.key_id });
     if (content.kind === "trust_change") {
       this.#executions.continuesEarlierLog ||= content.change.type === "new_log";
+      if (content.change.type === "allowance") this.#allowances.doubt(contentHash);
     } else if (content.kind === "mcp_approval") {
       this.#approvals.doubt(content.mcp.approval_id);
     } else if (content.mcp.execution_id !== null) {
@@ -78,6 +85,10 @@ export class Audit {
     }
     if (executionId === null || digests === null) violation("an ALLOW names no execution, or binds no call");
     if (content.round) return this.#executions.round(executionId, content, content.round.number);
+    if (content.allowance !== undefined) {
+      if (!this.#allowances.use(content.allowance, content, digests)) list(this.#unproven, { executionId, line });
+      this.#counts.underAllowance++;
+    }
     if (approvalId !== null) {
       if (!this.#approvals.consume(approvalId, content, line)) list(this.#unproven, { executionId, line });
       this.#counts.approved++;

@@ -115,7 +115,7 @@ class BundleCheck {
   async #append(entry: CertificateEntry): Promise<void> {
     const { content, contentHash, index } = entry;
     checkTenant(content.tenant_id, (this.#tenantId ??= content.tenant_id));
-    if (!this.#log.append(entry)) return this.#audit.setAside(content, this.line);
+    if (!this.#log.append(entry)) return this.#audit.setAside(content, contentHash, this.line);
     this.#trace?.add(content, contentHash, this.line);
     if (this.#violation) return;
     try {
