@@ -67,7 +67,8 @@ export async function readPosition(
   const says = [repeat, !fits && spent].filter((sentence) => typeof sentence === "string");
 
   // A request that is open stays the call's only way to run, or a later approval of it could run it a second time.
-  const needsPerson = says.length > 0 || standing.approval?.status === "pending" || standing.approval?.status === "allowed";
+  const needsPerson =
+    says.length > 0 || standing.approval?.status === "pending" || standing.approval?.status === "allowed";
   const granted = standing.approval?.status === "approved" ? standing.approval : undefined;
   const mayGoOver = budget?.over === "approve" && granted && openRequest(authority, granted)?.over_budget;
   return {
