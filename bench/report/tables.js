@@ -1,0 +1,102 @@
+/** The figures as Markdown. */
+import { NAMES, whole } from "./names.js";
+import { TARGETS } from "./targets.js";
+
+const two = (value) => (Math.abs(value) >= 100 ? whole(value) : value.toFixed(Math.abs(value) >= 10 ? 1 : 2));
+const table = (head, rows) => [head, head.map(() => "---"), ...rows].map((row) => `| ${row.join(" | ")} |`).join("\n");
+const rateOf = ({ rate, slowest, fastest }) => `${whole(rate)} (${whole(slowest)} to ${whole(fastest)})`;
+const cpuOf = ({ cpu }) => Object.values(cpu).map(whole).join(" + ");
+
+const DETAILS = {
+  throughput: ({ many, one }) =>
+    table(
+      ["", "Calls a second, 32 at once", "Processor µs a call: proxy + database", "Median ms, one at a time", "p99 ms"],
+      Object.entries(NAMES).map(([key, name]) => [
+        name,
+        rateOf(many[key]),
+        cpuOf(many[key]),
+        two(one[key].median),
+        two(one[key].p99),
+      ]),
+    ),
+  database: ({ slowDisk, cost }) =>
+    [
+      table(
+        ["Per call", "Commits", "Stored bytes", "WAL bytes"],
+        Object.entries({
+          allowed: "Allowed, 32 at once",
+          alone: "Allowed, one at a time",
+          approved: "Approved, 32 at once",
+        }).map(([key, name]) => [
+          name,
+          two(cost[key].commits),
+          whole(cost[key].storedBytes),
+          whole(cost[key].walBytes),
+        ]),
+      ),
+      table(
+        ["Calls at once", "Calls a second", "With 2 ms more for a commit", "Share", "Database µs a call"],
+        Object.entries(slowDisk).map(([atOnce, { local, slow }]) => [
+          atOnce,
+          whole(local.rate),
+          whole(slow.rate),
+          two(slow.rate / local.rate),
+          whole(local.cpu.database),
+        ]),
+      ),
+    ].join("\n\n"),
+  wake: (found) =>
+    table(
+      ["One at a time", "Calls", "Median ms", "p99 ms"],
+      Object.entries({ woken: "Approval to dispatch", allowed: "An allowed call" }).map(([key, name]) => [
+        name,
+        whole(found[key].calls),
+        two(found[key].median),
+        two(found[key].p99),
+      ]),
+    ),
+  catalog: ({ small, large }) => `One tool and rule: ${rateOf(small)} calls a second. 1,000 and 200: ${rateOf(large)}.`,
+  waiting: (found) =>
+    table(
+      [`${whole(found.waiting)} calls waiting`, "Other calls a second", "Memory, MB", "Database connections"],
+      ["before", "during", "after"].map((when) => [
+        when,
+        whole(found[when].rate),
+        whole(found[when].memory),
+        found[when].connections,
+      ]),
+    ),
+  large: (found) =>
+    table(
+      ["", "Median ms", "More memory at the peak, MB", "Small call alone, median ms", "Beside, median", "Beside, p99"],
+      Object.entries(found).flatMap(([where, sizes]) =>
+        Object.entries(sizes).map(([size, { time, memory, smallAlone, smallBeside, p99Beside }]) => [
+          `${size} MB ${where}`,
+          two(time),
+          whole(memory),
+          two(smallAlone),
+          two(smallBeside),
+          two(p99Beside),
+        ]),
+      ),
+    ),
+  verify: ({ certificates, ours, noble }) =>
+    `${whole(certificates)} certificates: verify-evidence checks ${whole(ours)} a second, and noble ${whole(noble)} signatures.`,
+  soak({ samples, fresh, old }) {
+    const range = (key) =>
+      [Math.min, Math.max].map((pick) => whole(pick(...samples.slice(6).map((sample) => sample[key])))).join(" to ");
+    const during = `${whole(samples.at(-1).at)} s at full load, after the first tenth: ${range("rate")} calls a second, in ${range("memory")} MB.`;
+    return `${during} Then ${rateOf(old)} calls a second, and ${rateOf(fresh)} on a fresh database.`;
+  },
+};
+
+export function tables({ setting, ...found }) {
+  const rows = Object.entries(found)
+    .flatMap(([name, figures]) => TARGETS[name]?.(figures) ?? [])
+    .map(([what, figure, side, bound]) => {
+      const met = side === "at least" ? figure >= bound : figure <= bound;
+      return [what, two(figure), `${side} ${bound}`, met ? "yes" : "**no**"];
+    });
+  const details = Object.entries(found).map(([name, figures]) => DETAILS[name](figures));
+  return [setting, table(["Measure", "Figure", "Target", "Met"], rows), ...details].join("\n\n");
+}
