@@ -5,7 +5,8 @@
  *     node openai-agents.ts state.json TASK     starts a run
  *     node openai-agents.ts state.json          resumes it
  */
-import { readFile, writeFile } from "node:fs/promises";
+import { existsSync } from "node:fs";
+import { readFile, rm, writeFile } from "node:fs/promises";
 import { Agent, getAllMcpTools, MCPServerStreamableHttp, run, RunState, setTracingDisabled } from "@openai/agents";
 import { z } from "zod";
 import { model } from "./scripted/openai.ts";
@@ -13,8 +14,14 @@ import { model } from "./scripted/openai.ts";
 setTracingDisabled(true);
 const { ONCEOVER_URL = "http://127.0.0.1:7411", AGENT_TOKEN } = process.env;
 const [stateFile = "state.json", task] = process.argv.slice(2);
+if (task === undefined && !existsSync(stateFile)) {
+  console.log("Nothing is paused.");
+  process.exit(0);
+}
 const headers = { authorization: `Bearer ${AGENT_TOKEN}` };
 
+const STOPPED = "Stopped: a person has to find out whether the call ran.";
+const argsOf = (item: { arguments?: string | undefined }): unknown => JSON.parse(item.arguments ?? "{}");
 const Resume = z.object({ approval_id: z.uuid() });
 const Status = z.object({ status: z.string() });
 
@@ -49,36 +56,30 @@ try {
     model,
     tools,
     // After an unknown outcome the model gets no further turn, so it cannot try another way.
-    toolUseBehavior: (_, results) => {
-      const unknown = results.find(
-        ({ runItem }) => "customData" in runItem && runItem.customData?.status === "OUTCOME_UNKNOWN",
-      );
-      if (!unknown) return { isFinalOutput: false, isInterrupted: undefined };
-      process.exitCode = 4;
-      return {
-        isFinalOutput: true,
-        isInterrupted: undefined,
-        finalOutput: "Stopped: a person has to find out whether the call ran.",
-      };
-    },
+    toolUseBehavior: (_, results) =>
+      results.some(({ runItem }) => "customData" in runItem && runItem.customData?.status === "OUTCOME_UNKNOWN")
+        ? { isFinalOutput: true, isInterrupted: undefined, finalOutput: STOPPED }
+        : { isFinalOutput: false, isInterrupted: undefined },
   });
 
   const input = task ?? (await RunState.fromString(agent, await readFile(stateFile, "utf8")));
   if (typeof input !== "string") {
     // This only lets the run go on. Whether the call runs is the gateway's decision.
     for (const item of input.getInterruptions()) {
-      if (!(await isPending(JSON.parse(item.arguments ?? "{}")))) input.approve(item);
+      if (!(await isPending(argsOf(item)))) input.approve(item);
     }
   }
 
   const result = await run(agent, input);
   if (result.interruptions.length > 0) {
     await writeFile(stateFile, result.state.toString(), { mode: 0o600 });
-    for (const item of result.interruptions)
-      console.log(`Paused for ${Resume.parse(JSON.parse(item.arguments ?? "{}")).approval_id}`);
+    for (const item of result.interruptions) console.log(`Paused for ${Resume.parse(argsOf(item)).approval_id}`);
     process.exitCode = 3;
   } else {
     console.log(result.finalOutput);
+    if (result.finalOutput === STOPPED) process.exitCode = 4;
+    // Left in place, it could be resumed again, and the model would take its later turns twice.
+    else await rm(stateFile, { force: true });
   }
 } finally {
   await gateway.close();

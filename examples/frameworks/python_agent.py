@@ -53,6 +53,9 @@ def run(path, state):
             messages.append(model(messages))
             if "call" not in messages[-1]:
                 print(messages[-1]["content"])
+                # Left in place, it could be resumed again, and the model would take its later turns twice.
+                if os.path.exists(path):
+                    os.remove(path)
                 return 0
             try:
                 state["approval_id"] = post("/approvals", messages[-1]["call"])["id"]
@@ -84,6 +87,9 @@ def run(path, state):
 def main(path="state.json", task=None):
     if task is not None:
         return run(path, {"messages": [{"role": "user", "content": task}], "approval_id": None})
+    if not os.path.exists(path):
+        print("Nothing is paused.")
+        return 0
     with open(path, encoding="utf-8") as file:
         return run(path, json.load(file))
 

@@ -23,11 +23,13 @@ rules:
     quorum: 2
     ttl: 24h
     once: { key: args.payment_id, for: 30d }
+    record: { payment: args.payment_id }
   - name: small-refunds
     tools: [billing/refund]
     action: allow
     approvers: [finance] # for a second refund of one payment
     once: { key: args.payment_id, for: 30d }
+    record: { payment: args.payment_id }
     budget: { sum: args.amount, max: 100000, per: 24h, over: deny }
 default: deny
 

@@ -10,6 +10,7 @@ import { findAgent } from "../config/people.ts";
 import type { AgentSettings, Settings } from "../config/settings.ts";
 import { readTextFile } from "../config/text-file.ts";
 import { loadSettingsToDecide } from "../sql/rule-functions.ts";
+import { rationsInWords } from "./explain-rations.ts";
 import { colour, print, printable, printJson, table } from "./terminal.ts";
 
 export interface ExplainOptions {
@@ -121,12 +122,12 @@ function inWords(verdict: Verdict): string {
   const by = verdict.rule === "default" ? "by default" : `by the rule ${verdict.rule}`;
   switch (verdict.action) {
     case "allow":
-      return `allow, ${by}. It runs at once, and is ${verdict.repeatable ? "" : "not "}repeatable.`;
+      return `allow, ${by}. It runs at once, and is ${verdict.repeatable ? "" : "not "}repeatable.${rationsInWords(verdict)}`;
     case "approve": {
       const { approvers, quorum, ttl, grantTtl } = verdict.terms;
       const kind = verdict.terms.requirePasskey ? "passkey " : "";
       const votes = `${quorum} ${kind}${quorum === 1 ? "vote" : "votes"} from ${approvers?.join(", ") ?? "any approver"}`;
-      return `approve, ${by}. It needs ${votes} within ${formatDuration(ttl)}, and the approval lasts ${formatDuration(grantTtl)}.`;
+      return `approve, ${by}. It needs ${votes} within ${formatDuration(ttl)}, and the approval lasts ${formatDuration(grantTtl)}.${rationsInWords(verdict)}`;
     }
     case "deny":
       return `deny, ${by}. It is blocked (policy_denied).`;

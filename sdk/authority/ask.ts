@@ -49,6 +49,9 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
       const stopped = await block(authority, call, [reason], { policy });
       return { ...stopped, approvalId: denial.id };
     }
+    // No approval could let it run, so nobody is asked.
+    const overBudget = position.obstacles.find(({ code }) => code === "budget_exceeded");
+    if (overBudget) return block(authority, call, [overBudget], { policy });
     if (approval?.status === "expired") {
       await expireApprovals(database, call.columns.call_key);
     } else if (approval) {

@@ -1,6 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
-import { existsSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { beforeAll, test } from "vitest";
@@ -84,7 +84,14 @@ for (const { script, command, flags = [], isReady, needs } of EXAMPLES) {
       await gateway.approve(approvalId);
       expect(sent()).toEqual([]);
       const done = { code: 0, stdout: expect.stringMatching(/^The tool said: .*send #\d+/) };
+      const stateFile = join(dir, id);
+      const saved = existsSync(stateFile) && readFileSync(stateFile);
       expect(await resume()).toMatchObject(done);
+      if (saved) {
+        expect(await resume()).toMatchObject({ code: 0, stdout: "Nothing is paused.\n" });
+        // As if the process had died just after the call.
+        writeFileSync(stateFile, saved);
+      }
       expect(await resume()).toMatchObject(done);
       expect(sent()).toEqual([{ id }]);
     });

@@ -23,7 +23,7 @@ describePostgres("over three replicas", () => {
     billing = await startRecorder();
     gateway = await startGateway({
       agents: { coder: {}, other: {} },
-      mcpServers: { billing: { ...billing.config, timeout: "3s" } },
+      mcpServers: { billing: billing.config, hasty: { ...billing.config, timeout: "1s" } },
       rules: [
         { name: "large", when: "has(args.large)", action: "approve", once },
         { name: "keyed", when: "has(args.payment)", action: "allow", once },
@@ -111,20 +111,21 @@ describePostgres("over three replicas", () => {
   });
 
   test("an approver is not told that an attempt never ran once a late answer shows that it did", async () => {
-    const { execution_id } = await call("slow", { payment: "p-late" });
+    const slow = async (args) => (await gateway.call("hasty__slow", args)).decision;
+    const { execution_id } = await slow({ payment: "p-late" });
     await gateway.api("dana").post(`/executions/${execution_id}/resolve`, { resolution: "not_executed" });
     const again = { payment: "p-late", reason: "it never ran" };
-    const misled = await call("slow", again);
+    const misled = await slow(again);
     expect((await approval(misled)).concerns).toEqual([expect.stringContaining("A person found that it did not run")]);
     await gateway.approve(misled.approval_id);
 
-    billing.release();
+    billing.release(await eventually(() => sent("p-late")[0]));
     await eventually(async () => (await gateway.api("dana").get(`/executions/${execution_id}`)).body.contradicted);
     // The ten minutes' fence is over, and the grant is not.
     await query(gateway.config.database, "update onceover.executions set fenced_until = null where id = $1", [
       execution_id,
     ]);
-    const fresh = await call("slow", again);
+    const fresh = await slow(again);
     expect((await approval(misled)).status).toBe("revoked");
     expect((await approval(fresh)).concerns).toEqual([expect.stringContaining("It ran: its answer came late")]);
     expect(sent("p-late")).toHaveLength(1);
@@ -137,6 +138,20 @@ describePostgres("over three replicas", () => {
     expect(await call("send", '{"tenths":5,"amount":1e-30}')).toMatchObject(blocked("budget_exceeded"));
     expect(await call("send", '{"tenths":6,"amount":1e400}')).toMatchObject(blocked("invalid_arguments"));
     expect(sent("tenths")).toHaveLength(3);
+  });
+
+  test("nobody is asked about a call that its budget would block", async () => {
+    const asked = await gateway
+      .api("coder")
+      .post("/approvals", { server: "billing", tool: "send", arguments: { amount: 101 } });
+    expect([asked.status, asked.body.code]).toEqual([403, "budget_exceeded"]);
+  });
+
+  test("policy explain says what a key or a budget could still do", async () => {
+    const explain = async (args) =>
+      (await gateway.cli("policy", "explain", "billing/send", "--agent", "coder", "--args", args)).stdout;
+    expect(await explain('{"payment": 1}')).toContain("If its key was used within 30d");
+    expect(await explain('{"amount": 1}')).toMatch(/the agent's budget of 100 per (1d|24h), it is blocked/);
   });
 
   test("an approval lets a call go over its budget only if it said that the call would", async () => {
