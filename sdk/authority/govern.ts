@@ -16,6 +16,7 @@ import { withdraw } from "./close.ts";
 import type { Decision, Reason, Stopped } from "./decision.ts";
 import { openGrant, satisfies, type Grant } from "./grant.ts";
 import { nextStep, type Claim, type Permit, type Step } from "./next-step.ts";
+import { dropOvertaken } from "./overtaken.ts";
 import { overLimit } from "./rate-limits.ts";
 import { isRationed, readPosition, showedLatest, type Position } from "./rations.ts";
 import * as why from "./reasons.ts";
@@ -112,6 +113,7 @@ class Passage {
     const call = this.#call.columns;
     await certifyPolicy(this.#authority, call.tenant_id);
     const position = await readPosition(this.#authority, call, this.#verdict(), this.#named?.id, this.#key);
+    if (position.standing.holder && (await dropOvertaken(this.#authority, this.#call, position))) return undefined;
     // The verdict is older than the read, and a reload in between must not be missed.
     if (rulebook !== this.#authority.rulebook) return undefined;
     const { standing } = (this.#position = position);

@@ -215,7 +215,10 @@ function coverageOf(rule: ParsedRule): CompiledRule["covers"] {
 }
 
 function verdictOf(
-  rule: Pick<CompiledRule, "name" | "action" | "terms" | "repeatable" | "rateLimit" | "separateDuties" | "retention">,
+  rule: Pick<
+    CompiledRule,
+    "name" | "action" | "terms" | "repeatable" | "replay" | "rateLimit" | "separateDuties" | "retention"
+  >,
   question: Question,
   rations: Rations = {},
   record?: Recorded,
@@ -232,6 +235,6 @@ function verdictOf(
   const terms = excluded === undefined ? rule.terms : { ...rule.terms, excluded };
   const repeatable =
     rule.repeatable ?? (rule.action === "allow" && !rations.once && question.annotations.readOnlyHint === true);
-  const { rateLimit, retention } = rule;
-  return { action: rule.action, rule: rule.name, repeatable, terms, rateLimit, record, retention, ...rations };
+  const { replay, rateLimit, retention } = rule;
+  return { action: rule.action, rule: rule.name, repeatable, replay, terms, rateLimit, record, retention, ...rations };
 }

@@ -60,6 +60,12 @@ export const rule = z.strictObject({
     .boolean()
     .optional()
     .describe("Whether running a call twice is harmless. Default: under allow, the tool's readOnlyHint."),
+  replay: z
+    .enum(["always", "latest"])
+    .optional()
+    .describe(
+      "When a result that no caller got answers the next identical call: always, or only while it is the server's latest. Default: latest for a tool with idempotentHint.",
+    ),
   once: once.optional().describe("At most one call with each business key, unless a person approves another."),
   budget: budget.optional().describe("A limit on what these calls add up to, over a sliding window."),
   record: record
@@ -90,7 +96,7 @@ export function needlessKeys(parsed: ParsedRule): Problem[] {
       refuse(key, `applies only to action: approve, and this rule's action is ${parsed.action}`);
     }
   }
-  for (const key of ["repeatable", "rateLimit", "once", "budget", "record", "retention"] as const) {
+  for (const key of ["repeatable", "replay", "rateLimit", "once", "budget", "record", "retention"] as const) {
     if (parsed.action === "deny") refuse(key, "has no meaning with action: deny");
     else if (!parsed.tools && (parsed.resources || parsed.prompts)) refuse(key, "applies only to tools");
   }

@@ -41,6 +41,7 @@ export type Verdict =
       readonly action: "allow" | "approve";
       readonly rule: string;
       readonly repeatable: boolean;
+      readonly replay?: "always" | "latest" | undefined;
       readonly terms: Terms;
       readonly rateLimit?: Rate | undefined;
       readonly record?: Recorded | undefined;
