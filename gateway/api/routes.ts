@@ -17,6 +17,7 @@ import { executionRoutes } from "./executions.ts";
 import { historyRoutes } from "./history.ts";
 import { openApiOf } from "./openapi.ts";
 import { passkeyRoutes } from "./passkeys.ts";
+import { pastCallRoutes } from "./past-calls.ts";
 import { Problem } from "./problem.ts";
 import { Reply, route, type Callers, type Route } from "./route.ts";
 import { serverRoutes } from "./servers.ts";
@@ -32,6 +33,7 @@ export const ROUTES: readonly Route[] = [
   ...serverRoutes,
   ...changeRoutes,
   ...historyRoutes,
+  ...pastCallRoutes,
   ...stopRoutes,
   ...passkeyRoutes,
   ...consoleLinkRoutes,

@@ -16,14 +16,17 @@ export interface Document {
 
 const MAX_BYTES = 16 * 1024 * 1024;
 
-export function readDocument(file: string): Document {
+/** What stands in a document's value for a number, given its text in the file. */
+type NumberReader = (number: unknown, source: string | undefined) => unknown;
+
+export function readDocument(file: string, readNumber: NumberReader = asWritten): Document {
   const text = readTextFile(file, MAX_BYTES);
   const name = file.replace(/^\.\//, "");
   try {
     const errors: ParseError[] = [];
     const tree = parseTree(text, errors, { allowTrailingComma: true, allowEmptyContent: true });
     const isJson = /\.jsonc?$/i.test(file) || /^\s*\/[/*]/.test(text) || (errors.length === 0 && tree !== undefined);
-    return isJson ? jsonDocument(name, text, tree, errors) : yamlDocument(name, text);
+    return isJson ? jsonDocument(name, text, tree, errors, readNumber) : yamlDocument(name, text, readNumber);
   } catch (error) {
     if (error instanceof RangeError) throw new ConfigError(`${name} nests too deeply`);
     throw error;
@@ -41,7 +44,13 @@ export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === "object" && value !== null && !Array.isArray(value);
 }
 
-function jsonDocument(name: string, text: string, tree: JsonNode | undefined, errors: ParseError[]): Document {
+function jsonDocument(
+  name: string,
+  text: string,
+  tree: JsonNode | undefined,
+  errors: ParseError[],
+  readNumber: NumberReader,
+): Document {
   const lineAt = (offset: number) => text.slice(0, offset).split("\n").length;
   const [error] = errors;
   if (error) {
@@ -53,7 +62,7 @@ function jsonDocument(name: string, text: string, tree: JsonNode | undefined, er
 
   function valueOf(node: JsonNode, path: Path): unknown {
     if (node.type === "array") return node.children?.map((item, index) => valueOf(item, [...path, index]));
-    if (node.type === "number") return asWritten(node.value, text.slice(node.offset, node.offset + node.length));
+    if (node.type === "number") return readNumber(node.value, text.slice(node.offset, node.offset + node.length));
     if (node.type !== "object") return node.value;
     const members = new Map<string, unknown>();
     for (const { offset, children: [keyNode, valueNode] = [] } of node.children ?? []) {
@@ -96,7 +105,7 @@ const YAML_PROBLEMS: Partial<Record<YAMLError["code"], string>> = {
   UNEXPECTED_TOKEN: "something stands where it cannot: check the quotes, brackets and indentation",
 };
 
-function yamlDocument(name: string, text: string): Document {
+function yamlDocument(name: string, text: string, readNumber: NumberReader): Document {
   const lineCounter = new LineCounter();
   const lineAt = (offset: number) => lineCounter.linePos(offset).line;
   const parsed = parseDocument(text, { lineCounter, merge: true, prettyErrors: false, stringKeys: true });
@@ -116,7 +125,7 @@ function yamlDocument(name: string, text: string): Document {
     Value(_, node) {
       // `when: ! args.safe` would otherwise lose its "not".
       if (node.tag === "!") refuse(node.range?.[0] ?? 0, `YAML reads a leading ! as a tag: ${QUOTE_IT}`);
-      if (isScalar(node) && typeof node.value === "number") node.value = asWritten(node.value, node.source);
+      if (isScalar(node) && typeof node.value === "number") node.value = readNumber(node.value, node.source);
     },
   });
 

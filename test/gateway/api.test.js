@@ -120,6 +120,7 @@ const ROWS = {
   "POST /servers/:name/login": ["admin", () => ({ id: "mail", body: { redirect_uri: gateway.url }, refusal: true })],
   "POST /servers/:name/login/finish": ["admin", () => ({ id: "mail", body: { query: "" }, refusal: true })],
   "GET /history": ["approver", async () => ({ lists: (await pending()).id })],
+  "GET /policy/calls": ["approver", async () => ({ lists: (await pending()).id })],
   "GET /overview": ["approver"],
   "GET /stops": ["approver"],
   "GET /passkeys": ["approver"],

@@ -4,7 +4,7 @@ import { configOption, jsonOption } from "../options.ts";
 
 const DETAILS = `
 Tokens and imported secrets go to onceover.env, beside the config. No existing file is changed.
-On a terminal it asks before --pin, --sandbox and --start. Elsewhere it does none unless told to.
+On a terminal it asks before --pin, --sandbox, --presets and --start. Elsewhere it does none unless told to.
 Once the servers are started, it shows what each offers and asks whether agents may see it.
 
 Examples:
@@ -21,6 +21,8 @@ export function addInit(program: Command): void {
     .option("--no-pin", "leave versions as they are, and do not ask")
     .option("--sandbox", "run each imported command in a sandbox, where one is available")
     .option("--no-sandbox", "only propose sandboxes, in comments, and do not ask")
+    .option("--presets", "write ready-made rules for the servers that it recognises; --start implies it")
+    .option("--no-presets", "write no preset, and do not ask")
     .option("--start", "start or contact each imported server once, to propose rules from its tools")
     .option("--no-start", "start nothing, and do not ask")
     .option("--accept", "pin the imported servers as they are, without asking about each; implies --start")
@@ -32,6 +34,8 @@ export function addInit(program: Command): void {
         command.error("error: --pin and --start need --from, and so does --accept");
       if (options.accept && options.start === false) command.error("error: --accept has to start the servers");
       if (options.from === undefined && options.sandbox) command.error("error: --sandbox needs --from");
+      if (options.from === undefined && options.presets)
+        command.error('error: --presets needs --from; "onceover policy preset" prints one for a server that you add');
       const { init } = await import("../init/init.ts");
       await init(options);
     });

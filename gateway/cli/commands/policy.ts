@@ -1,6 +1,10 @@
 import { InvalidArgumentError, Option, type Command } from "commander";
 import type { ExplainOptions } from "../explain.ts";
-import { configOption, jsonOption } from "../options.ts";
+import { configOption, jsonOption, wholeNumber } from "../options.ts";
+import type { PresetOptions } from "../policy/preset.ts";
+import type { ReplayOptions } from "../policy/replay.ts";
+import type { TestOptions } from "../policy/test.ts";
+import { withRemoteOptions } from "../remote.ts";
 
 const EXAMPLES = `
 Nothing is started or called, and no database is read. The exit status is 0 whatever the verdict.
@@ -10,10 +14,16 @@ Examples:
   onceover policy explain mail/send_email --args @call.json --agent coder
   onceover policy explain files/file:///docs/a.md --kind resource`;
 
+const TEST_HELP = `
+Nothing is started, and the config's secrets need not be set. The exit status is 0 only if every call gets its verdict.
+
+The file is a list such as:
+  - { tool: files/read_text_file, args: { path: a.txt }, expect: allow }
+  - { tool: billing/refund, args: { amount: 900 }, agent: coder, expect: approve, rule: large-refunds }`;
+
 export function addPolicy(program: Command): void {
-  program
-    .command("policy")
-    .description("look at what the rules would do")
+  const policy = program.command("policy").description("look at what the rules would do");
+  policy
     .command("explain")
     .description("show which rule a call would meet, and why")
     .argument("<server/tool>", "the server's name in the config, and the tool's name on that server", target)
@@ -28,6 +38,41 @@ export function addPolicy(program: Command): void {
     .action(async (written: string, options: ExplainOptions) => {
       const { explain } = await import("../explain.ts");
       await explain(written, options);
+    });
+
+  policy
+    .command("test")
+    .description("check a file of calls and expected verdicts against the rules")
+    .argument("<file>", "a YAML or JSON list of calls")
+    .addOption(configOption())
+    .addOption(jsonOption())
+    .addHelpText("after", TEST_HELP)
+    .action(async (file: string, options: TestOptions) => {
+      const { testPolicy } = await import("../policy/test.ts");
+      await testPolicy(file, options);
+    });
+
+  withRemoteOptions(policy.command("replay"))
+    .description("show what the rules would have decided on a running gateway's past calls")
+    .argument("[edited]", "the config whose rules to try; default: the one that --config names")
+    .option("--limit <count>", "how many calls to go back", wholeNumber(1, 100_000), 1000)
+    .option("--agent <name>", "only this agent's calls")
+    .option("--server <name>", "only the calls to this server")
+    .option("--all", "also list the verdicts that stay the same")
+    .action(async (edited: string | undefined, options: ReplayOptions) => {
+      const { replayPolicy } = await import("../policy/replay.ts");
+      await replayPolicy(edited ?? options.config, options);
+    });
+
+  policy
+    .command("preset")
+    .description("print ready-made rules for a well-known server, to paste under rules:")
+    .argument("[name]", "which preset; with none, they are listed")
+    .option("--server <name>", "the server's name in your config; default: the preset's name")
+    .addOption(jsonOption())
+    .action(async (name: string | undefined, options: PresetOptions) => {
+      const { printPreset } = await import("../policy/preset.ts");
+      printPreset(name, options);
     });
 }
 

@@ -1,5 +1,5 @@
 /** The two files that `init` writes. */
-import { stringify } from "yaml";
+import { Document, isSeq, stringify } from "yaml";
 import { envLine } from "../../config/env-file.ts";
 import type { ImportedServer } from "./import.ts";
 import type { Proposal } from "./proposals.ts";
@@ -29,7 +29,6 @@ export function configText(schema: string, servers: readonly ImportedServer[], p
   const entries = servers.map(
     ({ name, entry, proposedSandbox }) => indented({ [name]: entry }) + commented(proposedSandbox),
   );
-  const rules = proposals.map(({ reason, rule }) => `  # ${reason}\n${indented([rule])}`);
   return `# yaml-language-server: $schema=${schema}
 
 # \${NAME} reads the environment, then this file. Relative paths start at this config's folder.
@@ -56,11 +55,27 @@ approvers:
 mcpServers:
 ${entries.join("") || SERVER_EXAMPLES}
 # The first rule that matches decides: allow, approve or deny. Try one with "onceover policy explain".
+# So put your own above any that were proposed. "onceover policy preset" has rules for well-known servers.
 rules:
-${rules.join("") || RULE_EXAMPLES}
+${rulesText(proposals) || RULE_EXAMPLES}
 # What happens to a call that no rule matches.
 default: approve
 `;
+}
+
+/** Items of `rules`, indented to stand under that key. */
+export function rulesText(proposals: readonly Proposal[]): string {
+  const items = proposals.map(({ reason, rule }) => {
+    const document = new Document([rule]);
+    const tools = document.getIn([0, "tools"]);
+    if (isSeq(tools)) tools.flow = true;
+    const yaml = document.toString({ lineWidth: 0, flowCollectionPadding: false, singleQuote: true });
+    const filled = yaml.replace(/^ {2}tools: \[(.{100,})\]$/m, (_, names: string) => {
+      return `  tools: [\n${names.replace(/(.{1,110}(?:,|$))(?: |$)/g, "    $1\n")}    ]`;
+    });
+    return `${reason.replace(/^/gm, "# ")}\n${filled}`.replace(/^(?=.)/gm, "  ");
+  });
+  return items.join("");
 }
 
 function commented(sandbox: object | undefined): string {

@@ -10,6 +10,8 @@ import { printable } from "../terminal.ts";
 import { readClientFile } from "./client-file.ts";
 import { configText, ENV_FILE, envText } from "./config-text.ts";
 import { importServers, settle, type Import } from "./import.ts";
+import { offerPresets, servesConfig, unknownTo } from "./offer-presets.ts";
+import { proposalsOf, type Preset } from "./presets/preset.ts";
 import { proposeRules, type Proposal } from "./proposals.ts";
 import { reportJson, reportText } from "./report.ts";
 import { proposeSandboxes } from "./sandboxes.ts";
@@ -23,6 +25,7 @@ export interface InitOptions {
   readonly start?: boolean;
   readonly accept?: boolean;
   readonly sandbox?: boolean;
+  readonly presets?: boolean;
   readonly json?: boolean;
 }
 
@@ -42,8 +45,17 @@ export async function init(options: InitOptions): Promise<void> {
   const env = { ...Object.fromEntries(secrets.values), ...process.env };
   await pinVersions(imported, options);
   await proposeSandboxes(imported, env, folder, async (question) => options.sandbox ?? confirm(question, options));
-  const started = await proposalsFor(imported, env, folder, options);
-  const proposals = started ?? [];
+  const presets = await offerPresets(
+    imported,
+    async (question) => options.presets ?? (options.start || options.accept || confirm(question, options)),
+  );
+  const started = await proposalsFor(imported, presets, env, folder, options);
+  const proposals = [...[...presets].flatMap(([name, preset]) => proposalsOf(preset, name)), ...(started ?? [])];
+  for (const { name } of servers.filter((server) => servesConfig(server, env, folder))) {
+    notes.push(
+      `${name} serves the folder that holds ${ENV_FILE}: it is safer to run init outside what agents can read`,
+    );
+  }
 
   const unset = [...new Set(servers.flatMap((server) => settle(server, env, folder).unset))];
   const agentToken = freshToken();
@@ -109,9 +121,10 @@ async function pinVersions({ servers, notes }: Import, options: InitOptions): Pr
   }
 }
 
-/** Undefined if no server was started. */
+/** For the servers that have no preset. Undefined if no server was started. */
 async function proposalsFor(
   { servers, notes }: Import,
+  presets: ReadonlyMap<string, Preset>,
   env: Environment,
   folder: string,
   options: InitOptions,
@@ -119,18 +132,26 @@ async function proposalsFor(
   if (servers.length === 0) return undefined;
   const question = `Start or contact ${servers.map(({ name }) => name).join(", ")}, to review their tools and propose rules? No tool is called.`;
   if (!(options.start ?? options.accept ?? (await confirm(question, options)))) {
-    notes.push("no server was started, so no rules are proposed (--start would), and every call needs approval");
+    const bare = servers.map(({ name }) => name).filter((name) => !presets.has(name));
+    if (bare.length > 0)
+      notes.push(`no rules are proposed for ${bare.join(", ")} (--start would), so every call there needs approval`);
     return undefined;
   }
   const { listTools } = await import("./list-tools.ts");
   const lists = servers.map(async (server) => {
     const { settings, unset } = settle(server, env, folder);
+    const preset = presets.get(server.name);
     try {
       if (unset.length > 0 || !settings || settings.type === "external")
         throw new Error(`it needs ${unset.join(", ")}`);
-      return proposeRules(server.name, await listTools(settings));
+      const tools = await listTools(settings);
+      if (!preset) return proposeRules(server.name, tools);
+      const unknown = unknownTo(preset, tools).join(", ");
+      if (unknown) notes.push(`${server.name}: the preset does not know ${unknown}, so they need approval`);
+      return [];
     } catch (error) {
-      notes.push(`${server.name}: no rules proposed, since its tools could not be listed (${messageOf(error)})`);
+      const lost = preset ? "its preset was not compared with it" : "no rules proposed";
+      notes.push(`${server.name}: ${lost}, since its tools could not be listed (${messageOf(error)})`);
       return [];
     }
   });

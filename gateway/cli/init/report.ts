@@ -70,7 +70,9 @@ export function reportText(outcome: Outcome): void {
   heading("Next");
   const steps = [
     ...(unset.length > 0 ? [`Set ${unset.join(", ")} in ${envFile}.`] : []),
-    client ? `Read the rules in ${config}. A call that none allows waits for you.` : `Add your servers to ${config}.`,
+    client
+      ? `Read the rules in ${config}. A call that none allows waits for you.`
+      : `Add your servers to ${config}. For ready-made rules: onceover policy preset`,
     `Start the gateway: onceover serve${flag}`,
     ...(client && outcome.withheld.length === 0
       ? []

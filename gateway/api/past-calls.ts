@@ -1,0 +1,111 @@
+/** Past calls as the rules saw them, for `onceover policy replay`. The rules to try never leave the caller. */
+import { z } from "zod";
+import { openRequest } from "../../sdk/authority/stored-request.ts";
+import type { ContentOf } from "../../sdk/evidence/certificate.ts";
+import { timeOfId } from "../../sdk/store/id-times.ts";
+import { readHistory, type HistoryRow } from "../../sdk/store/read-history.ts";
+import { readPolicyTexts, readRequests, readTraces } from "../../sdk/store/read-past-calls.ts";
+import type { ApprovalRow } from "../../sdk/store/rows.ts";
+import type { Relay } from "../relay/relay.ts";
+import { boundTool } from "../relay/target.ts";
+import { PinnedTool } from "../trust/admit.ts";
+import { pageQuery, route, type Route } from "./route.ts";
+import { searchText } from "./search-text.ts";
+
+/** A page ends early once its requests add up to this. */
+const PAGE_BYTES = 16 * 1024 * 1024;
+
+const pastCall = z.object({
+  id: z.uuid(),
+  at: z.iso.datetime(),
+  tenant_id: z.string(),
+  principal_id: z.string(),
+  server: z.string(),
+  tool: z.string(),
+  policy_digest: z.string().nullable().describe("Null for a request that no certificate cites yet."),
+  rule: z.string(),
+  policy_error: z.boolean().describe("That rule could not be evaluated."),
+  arguments_json: z.string().nullable().describe("Kept only for a call that went to a person, until it is purged."),
+  attributes_json: z.string().nullable(),
+  annotations_json: z.string().nullable().describe("Null if they were not kept, and the tool has changed since."),
+});
+
+const pastCalls = z.object({
+  items: z.array(pastCall),
+  next: z.string().nullable().describe("Pass it as `after` for the next page. A page may be short, or empty."),
+  policies: z.record(z.string(), z.string()).describe("The text of each policy that the items cite, by its digest."),
+});
+
+export type PastCall = z.infer<typeof pastCall>;
+export type PastCalls = z.infer<typeof pastCalls>;
+
+export const pastCallRoutes: readonly Route[] = [
+  route({
+    method: "GET",
+    path: "/policy/calls",
+    who: "approver",
+    summary: "List the tool calls that met the rules, newest first, with what is kept of all that the rules saw.",
+    query: z.strictObject({ agent: searchText, server: searchText, ...pageQuery }),
+    answers: pastCalls,
+    async handle({ relay, caller: { tenant }, query: { agent, server, ...page } }): Promise<PastCalls> {
+      const { database } = relay.authority.store;
+      const history = await readHistory(database, tenant, { words: [], agent, server }, page);
+      const traces = await readTraces(database, history.rows);
+      let bytes = 0;
+      const rows = history.rows.filter(({ id }, index) => {
+        return (bytes += traces.get(id)?.request_bytes ?? 0) <= PAGE_BYTES || index === 0;
+      });
+      const ids = rows.flatMap(({ approval_id }) => approval_id ?? []);
+      const approvals = await readRequests(database, tenant, ids);
+      const view = viewer(relay, tenant);
+      const items = rows.flatMap(
+        (row) => view(row, traces.get(row.id)?.certificate, approvals.get(row.approval_id ?? "")) ?? [],
+      );
+      const cited = new Set(items.flatMap(({ policy_digest }) => policy_digest ?? []));
+      const more = history.more || rows.length < history.rows.length;
+      return { items, next: (more && rows.at(-1)?.id) || null, policies: await readPolicyTexts(database, [...cited]) };
+    },
+  }),
+];
+
+type View = (row: HistoryRow, certificate: Buffer | null | undefined, approval?: ApprovalRow) => PastCall | undefined;
+
+/** It gives undefined for a call that was refused before any rule was tried. */
+function viewer(relay: Relay, tenant: string): View {
+  const pinned = new Map<string, Map<string, string>>();
+  return ({ id, type, principal_id, server, tool, reason_codes }, certificate, approval) => {
+    const { content } = JSON.parse(certificate?.toString() ?? "{}") as { content?: ContentOf<"mcp_execution"> };
+    const digests = type === "approval" ? approval?.digests : content?.mcp.executed_digests;
+    const rule = content?.policy.rule ?? (type === "approval" ? approval?.rule : undefined);
+    if (!digests || rule === undefined) return undefined;
+    // A blocked call may name the approval of some other call.
+    const isOwn = (["intent", "schema", "context"] as const).every((key) => approval?.digests[key] === digests[key]);
+    const request = approval && isOwn ? openRequest(relay.authority, approval) : undefined;
+    if (!pinned.has(server)) pinned.set(server, pinnedAnnotations(relay, tenant, server));
+    const runByCaller = relay.settings.servers.get(server)?.type === "external";
+    return {
+      id,
+      at: timeOfId(id).toISOString(),
+      tenant_id: tenant,
+      principal_id,
+      server,
+      tool,
+      policy_digest: content?.policy.rule ? content.policy.digest : null,
+      rule,
+      policy_error: reason_codes.split(" ").includes("policy_error"),
+      arguments_json: request?.arguments_json ?? null,
+      attributes_json: request?.attributes_json ?? null,
+      annotations_json:
+        request?.annotations_json ?? pinned.get(server)?.get(digests.schema) ?? (runByCaller ? "{}" : null),
+    };
+  };
+}
+
+/** By schema digest, so that a tool which has changed since the call is not taken for the one that was called. */
+function pinnedAnnotations({ settings, trust }: Relay, tenant: string, name: string): Map<string, string> {
+  const server = settings.servers.get(name);
+  if (!server || server.type === "external" || !server.tenants.includes(tenant)) return new Map();
+  const definitions = trust.of(server, tenant).ledger.record.pin?.definitions ?? [];
+  const tools = definitions.flatMap((one) => (one.kind === "tool" ? (boundTool(new PinnedTool(one)) ?? []) : []));
+  return new Map(tools.map(({ digest, annotationsJson }) => [digest, annotationsJson]));
+}

@@ -1,0 +1,45 @@
+/** The presets that `init` offers for the servers that it recognises. */
+import { relative, resolve, sep } from "node:path";
+import { isRecord } from "../../config/document.ts";
+import type { Environment } from "../../config/expansion.ts";
+import { settle, type Import, type ImportedServer } from "./import.ts";
+import { filesystem } from "./presets/filesystem.ts";
+import { toolsOf, type Preset } from "./presets/preset.ts";
+import { presetFor } from "./presets/presets.ts";
+
+/** The presets that were agreed to, by server. */
+export async function offerPresets(
+  { servers, notes }: Import,
+  agrees: (question: string) => Promise<boolean>,
+): Promise<Map<string, Preset>> {
+  const found = servers.flatMap(({ name, entry }) => {
+    const preset = presetFor(entry);
+    return preset ? [[name, preset] as const] : [];
+  });
+  if (found.length === 0) return new Map();
+  const names = found.map(([server, { name }]) => `${server} (${name})`).join(", ");
+  const agreed = await agrees(
+    `There are ready-made rules for ${names}: plain reads pass, and the rest asks you or is refused. Write them into the config?`,
+  );
+  for (const [server, { name, checkedAgainst }] of found) {
+    notes.push(
+      agreed
+        ? `${server}: wrote the rules of the ${name} preset, made for ${checkedAgainst}`
+        : `${server}: there is a preset for it (--presets would write it): onceover policy preset ${name} --server ${server}`,
+    );
+  }
+  return new Map(agreed ? found : []);
+}
+
+/** The names among a server's tool definitions that the preset has no rule for. */
+export function unknownTo(preset: Preset, tools: readonly unknown[]): string[] {
+  const known = new Set(preset.rules.flatMap(toolsOf));
+  return tools.flatMap((tool) => (isRecord(tool) && !known.has(String(tool.name)) ? [String(tool.name)] : []));
+}
+
+/** Whether it is a filesystem server with the config's folder, and so the approver's token, among its own. */
+export function servesConfig(server: ImportedServer, env: Environment, folder: string): boolean {
+  const { settings } = settle(server, env, folder);
+  if (presetFor(server.entry) !== filesystem || settings?.type !== "stdio") return false;
+  return settings.args.some((word) => relative(resolve(settings.cwd, word), folder).split(sep)[0] !== "..");
+}

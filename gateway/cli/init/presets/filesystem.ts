@@ -1,0 +1,52 @@
+import type { Preset } from "./preset.ts";
+
+const CONTENTS = "read_file read_text_file read_media_file read_multiple_files";
+const NAMES = "list_directory list_directory_with_sizes directory_tree search_files get_file_info";
+const CHANGES = "write_file edit_file create_directory move_file";
+
+/** However a path is spelled, a file's own name stands in it. Only a link gets round that. */
+function anyPathMatches(pattern: string): string {
+  const paths = `["path", "source", "destination"].map(key, args[?key].orValue("")) + args.?paths.orValue([])`;
+  return `(${paths}).exists(path, path.matches(r"(?i)${pattern}"))`;
+}
+
+const PRIVATE = "env|envrc|ssh|aws|gnupg|kube|docker|netrc|npmrc|pypirc|pem|key|p12|pfx";
+const RUN = "git|vscode|cursor|claude|bashrc|zshrc";
+
+export const filesystem: Preset = {
+  name: "filesystem",
+  checkedAgainst: "@modelcontextprotocol/server-filesystem 2026.8.31",
+  program: "mcp-server-filesystem",
+  source: /(?:^|[/=])@modelcontextprotocol\/server-filesystem(?:$|[@/])|^mcp\/filesystem(?:$|[:@])/,
+  rules: [
+    {
+      name: "gateway",
+      reason: "Whoever reads the gateway's own files can approve calls, and whoever writes them sets the rules.",
+      tools: `${CONTENTS} ${CHANGES}`,
+      when: anyPathMatches(String.raw`\.onceover\b|\bonceover\.(env|ya?ml)\b`),
+      action: "deny",
+    },
+    {
+      name: "sensitive",
+      reason: "By their names, these files hold credentials, or commands that git, a shell or an editor will run.",
+      tools: `${CONTENTS} ${CHANGES}`,
+      when: anyPathMatches(String.raw`\.(${PRIVATE}|${RUN})\b|\bid_(rsa|ecdsa|ed25519)|\bmcp\.json`),
+      action: "approve",
+      replay: "latest",
+    },
+    {
+      name: "reads",
+      reason: "These only read, within the server's folders.",
+      tools: `${CONTENTS} ${NAMES} list_allowed_directories`,
+      action: "allow",
+      repeatable: true,
+    },
+    {
+      name: "changes",
+      reason: "These change files. One that is made again after other calls is a new change, and no retry.",
+      tools: CHANGES,
+      action: "approve",
+      replay: "latest",
+    },
+  ],
+};

@@ -1,0 +1,86 @@
+/** As much of a config as a verdict depends on. The rest is not read, so its secrets need not be set. */
+import { existsSync } from "node:fs";
+import { z } from "zod";
+import { ConfigError } from "../../../sdk/errors.ts";
+import { sha256 } from "../../../sdk/keys/sha256.ts";
+import type { ExtraFunctions } from "../../../sdk/policy/condition.ts";
+import { compilePolicy, type Policy } from "../../../sdk/policy/policy.ts";
+import { InvalidSettings, parseAt, type Problem } from "../../../sdk/policy/problems.ts";
+import { checkReferences } from "../../../sdk/policy/rule-references.ts";
+import { errorFor, isRecord, readDocument } from "../../config/document.ts";
+import { Expansion } from "../../config/expansion.ts";
+import { configFiles, loadEnvironment } from "../../config/load.ts";
+import { agent, topLevel } from "../../config/schema.ts";
+import { loadIsReadOnlySql } from "../../sql/read-only.ts";
+
+const relevant = z.object({
+  agents: z.record(z.string(), z.object({ tenant: agent.shape.tenant, actsFor: agent.shape.actsFor })),
+  mcpServers: z.record(z.string(), z.object({ tenants: z.array(z.string()).optional() })),
+  limits: topLevel.shape.limits,
+});
+
+/** Any value, under known keys only: a misspelt `default` must not pass as one that was left out. */
+const knownKeys = z.strictObject(
+  Object.fromEntries(Object.keys(topLevel.shape).map((key) => [key, z.unknown().optional()])),
+);
+
+export interface Rules extends z.output<typeof relevant> {
+  readonly policy: Policy;
+  readonly functions: ExtraFunctions;
+  /** An identity provider may vouch for agents that the config does not list. */
+  readonly hasSso: boolean;
+}
+
+export async function loadRules(file: string): Promise<Rules> {
+  const document = readDocument(file);
+  const config = document.value;
+  if (!isRecord(config)) throw new ConfigError(`${document.name}:1 must be a map of keys and values`);
+  // The envFile is kept out of version control, so CI has none.
+  const expansion = new Expansion(configFiles(file).every(existsSync) ? loadEnvironment(file) : process.env);
+  const expanded = expansion.expand({
+    rules: config.rules,
+    default: config.default,
+    agents: eachEntry(config.agents, ["tenant", "actsFor"]),
+    mcpServers: eachEntry(config.mcpServers, ["tenants"]),
+    limits: only(config.limits, ["nesting"]),
+  }) as Record<string, unknown>;
+
+  const problems: Problem[] = [];
+  parseAt(knownKeys, config, [], problems);
+  const read = parseAt(relevant, expanded, [], problems);
+  const hasSso = isRecord(config.sso);
+  const needsSql = JSON.stringify(expanded.rules ?? []).includes("isReadOnlySql");
+  const functions = needsSql ? { isReadOnlySql: await loadIsReadOnlySql() } : {};
+  let policy: Policy | undefined;
+  try {
+    policy = compilePolicy(expanded, sha256, functions);
+  } catch (error) {
+    if (!(error instanceof InvalidSettings)) throw error;
+    problems.push(...error.problems);
+  }
+  if (read) problems.push(...unknownNames(expanded.rules, read, hasSso));
+  const all = expansion.withOthers(problems);
+  if (!read || !policy || all.length > 0) throw errorFor(document, all);
+  return { ...read, policy, functions, hasSso };
+}
+
+function unknownNames(rules: unknown, { agents, mcpServers }: z.output<typeof relevant>, hasSso: boolean): Problem[] {
+  return checkReferences(rules, {
+    servers: Object.keys(mcpServers),
+    agents: Object.keys(agents),
+    tenants: undefined,
+    approvers: undefined,
+    outsiders: { groups: [], isPerson: () => false, isAgent: () => hasSso },
+    tenantOf: () => undefined,
+  });
+}
+
+function only(entry: unknown, keys: readonly string[]): unknown {
+  if (!isRecord(entry)) return entry ?? {};
+  return Object.fromEntries(Object.entries(entry).filter(([key]) => keys.includes(key)));
+}
+
+function eachEntry(section: unknown, keys: readonly string[]): unknown {
+  if (!isRecord(section)) return section ?? {};
+  return Object.fromEntries(Object.entries(section).map(([name, entry]) => [name, only(entry, keys)]));
+}

@@ -1,0 +1,65 @@
+/** What `onceover policy replay` prints: calls that fare alike on one line, and changes first. */
+import { print, printJson, table } from "../terminal.ts";
+import type { Finding } from "./recall.ts";
+
+export interface Replayed {
+  readonly id: string;
+  readonly at: string;
+  readonly agent: string;
+  readonly server: string;
+  readonly tool: string;
+  readonly before: Finding;
+  readonly after: Finding;
+}
+
+export interface Replay {
+  readonly digest: string;
+  /** Newest first. */
+  readonly calls: readonly Replayed[];
+  readonly more: boolean;
+}
+
+/** In the order in which they are listed: what a new policy lets through matters most. */
+const CHANGES = ["looser", "stricter", "unknown", "other_rule", "same"] as const;
+type Change = (typeof CHANGES)[number];
+
+const STRICTNESS = { allow: 0, approve: 1, deny: 2, error: 2 };
+
+function changeOf({ before, after }: Replayed): Change {
+  if (before.action === "unknown" || after.action === "unknown") return "unknown";
+  const step = STRICTNESS[after.action] - STRICTNESS[before.action];
+  if (step !== 0) return step < 0 ? "looser" : "stricter";
+  return before.rule === after.rule && before.action === after.action ? "same" : "other_rule";
+}
+
+export function reportReplay({ digest, calls, more }: Replay, { all, json }: { all?: boolean; json?: boolean }): void {
+  const sorted = calls
+    .map((call) => ({ ...call, change: changeOf(call) }))
+    .sort((a, b) => CHANGES.indexOf(a.change) - CHANGES.indexOf(b.change));
+  const count = (wanted: Change) => sorted.filter(({ change }) => change === wanted).length;
+  const items = sorted.filter(({ change }) => all || change !== "same");
+  if (json) {
+    const counts = Object.fromEntries(CHANGES.map((change) => [change, count(change)]));
+    return printJson({ policy_digest: digest, replayed: calls.length, more, counts, items });
+  }
+  if (calls.length === 0) return print("There is no past call to replay.");
+
+  const groups = new Map<string, { cells: string[]; latest: string; size: number }>();
+  for (const { id, change, agent, server, tool, before, after } of items) {
+    const verdicts = [before, after].map(({ action, rule }) => `${action} (${rule})`);
+    const cells = [change.replace("_", " "), agent, `${server}/${tool}`, ...verdicts];
+    const group = groups.get(JSON.stringify(cells)) ?? { cells, latest: id, size: 0 };
+    groups.set(JSON.stringify(cells), { ...group, size: group.size + 1 });
+  }
+  const rows = [...groups.values()].map(({ cells, latest, size }) => [...cells, String(size), latest]);
+  if (rows.length > 0) print(`${table(["CHANGE", "AGENT", "TOOL", "WAS", "WOULD BE", "CALLS", "LATEST"], rows)}\n`);
+  print(
+    `Of ${calls.length} ${calls.length === 1 ? "call" : "calls"}: ${count("looser")} looser, ${count("stricter")} stricter, ` +
+      `${count("unknown")} unknown, ${count("other_rule") + count("same")} as before.`,
+  );
+  if (count("unknown") > 0)
+    print(
+      "Unknown: the rule needs something that was not kept. Only calls that went to a person keep their arguments.",
+    );
+  if (more) print("There are older calls: raise --limit.");
+}

@@ -1,0 +1,34 @@
+/** `onceover policy test`. */
+import { colour, print, printable, printJson } from "../terminal.ts";
+import { readCases } from "./cases.ts";
+import { loadRules } from "./load-rules.ts";
+import { namedRules } from "./recall.ts";
+
+export interface TestOptions {
+  readonly config: string;
+  readonly json?: boolean;
+}
+
+export async function testPolicy(file: string, options: TestOptions): Promise<void> {
+  const rules = await loadRules(options.config);
+  const { policy } = rules;
+  const results = readCases(file, rules).map(({ line, name, question, expected }) => {
+    const { tried, verdict } = policy.explain(question);
+    const got = { action: verdict.action, rule: verdict.rule };
+    const passed = got.action === expected.action && got.rule === (expected.rule ?? got.rule);
+    return { line, name, passed, expected, got, why: tried.at(-1)?.why };
+  });
+  const failures = results.filter(({ passed }) => !passed);
+  const met = new Set(results.map(({ got }) => got.rule));
+  const untested = namedRules(policy.text).flatMap(({ name }) => (met.has(name) ? [] : [name]));
+  const [passed, failed] = [results.length - failures.length, failures.length];
+  if (failed > 0) process.exitCode = 1;
+  if (options.json) return printJson({ policy_digest: policy.digest, passed, failed, untested, results });
+
+  for (const { line, name, expected, got, why } of failures) {
+    const wanted = expected.rule === undefined ? expected.action : `${expected.action} by ${expected.rule}`;
+    print(printable(`${file}:${line} ${name}: expected ${wanted}, got ${got.action} by ${got.rule} (${why})`));
+  }
+  if (untested.length > 0) print(printable(`No call was decided by: ${untested.join(", ")}`));
+  print(colour(failed > 0 ? "red" : "green", `${passed} passed, ${failed} failed.`));
+}
