@@ -1,7 +1,7 @@
 /** A call as a program describes it, in the body of a request for approval or for execution. */
 import { z } from "zod";
 import { refuse } from "../../sdk/authority/block.ts";
-import { ON_BEHALF_OF, type Call } from "../../sdk/authority/call.ts";
+import { ACCOUNT, ACCOUNT_ID, ON_BEHALF_OF, type Call } from "../../sdk/authority/call.ts";
 import type { Stopped } from "../../sdk/authority/decision.ts";
 import { bindExternal } from "../../sdk/authority/external.ts";
 import { RawJson } from "../../sdk/binding/raw-json.ts";
@@ -63,7 +63,7 @@ export async function bindBody(asked: CallAsked, externalOnly: boolean): Promise
   if (!server || server.type === "external" || externalOnly) {
     const vouched = withPerson(RawJson.parse(attributesJson), agent);
     if (vouched === undefined) {
-      const message = `The attribute ${ON_BEHALF_OF} comes from the agent's credential, and the call names someone else.`;
+      const message = `The attributes ${ON_BEHALF_OF} and ${ACCOUNT} come from the agent's credential, and the call names others.`;
       const attempt = { ...identity, server: server?.identity ?? body.server, tool };
       return refuse(relay.authority, attempt, [{ code: "context_digest_mismatch", message }]);
     }
@@ -87,8 +87,9 @@ export async function bindBody(asked: CallAsked, externalOnly: boolean): Promise
   return "code" in bound ? refuseUnbound(relay, peer, wanted, bound) : bound.call;
 }
 
-/** The attributes with the person whom the credential names. Undefined if they name another. */
+/** The attributes with the person whom the credential names. Undefined if they name another, or an account. */
 function withPerson(attributes: RawJson, { actsFor }: AgentSettings): string | undefined {
+  if (attributes.isObject && (attributes.get(ACCOUNT) ?? attributes.get(ACCOUNT_ID))) return undefined;
   const claimed = attributes.isObject ? attributes.get(ON_BEHALF_OF) : undefined;
   if (claimed) return actsFor !== undefined && claimed.asString() === actsFor ? attributes.text : undefined;
   // What is not an object, or repeats a key, is left as it is for binding to refuse.

@@ -19,6 +19,8 @@ export interface ExplainOptions {
   readonly annotations: string;
   readonly kind: Question["kind"];
   readonly agent?: string;
+  readonly user?: string;
+  readonly account?: string;
   readonly now?: Date;
   readonly json?: boolean;
 }
@@ -47,7 +49,8 @@ export async function explain(target: string, options: ExplainOptions): Promise<
     args,
     agent,
     tenant,
-    actsFor,
+    actsFor: options.user ?? actsFor,
+    account: options.account,
     annotations,
     now,
   });

@@ -105,7 +105,7 @@ function failureOf(reply: Reply): string {
   return reply.kind === "error" ? `the server answered with an error: ${reply.error.text}` : reply.cause;
 }
 
-function variablesFor({ call: { args, tool, columns }, now }: Case): Variables {
+function variablesFor({ call: { args, tool, columns, actsFor }, now }: Case): Variables {
   const { server, principal_id: agent, tenant_id: tenant } = columns;
   return variablesOf({
     kind: "tool",
@@ -115,6 +115,8 @@ function variablesFor({ call: { args, tool, columns }, now }: Case): Variables {
     server,
     agent,
     tenant,
+    actsFor: actsFor?.person,
+    account: actsFor?.account,
     now,
   });
 }

@@ -85,6 +85,9 @@ function adviceOn({ reason_codes: codes }: DecisionMeta): string {
   }
   if (has(/review_required|export_blocked|grant_missing/))
     return "Do not work around this. Tell the user: only an admin can change it.";
+  if (has(/user_required/)) return "Do not work around this. Tell the user.";
+  if (has(/credential_missing/))
+    return "Give the user that link, and never ask them for a token. Once they have connected, repeat this request.";
   if (has(/already_executed|in_progress/)) return "Do not send it again.";
   if (has(/mismatch/))
     return "Send exactly the call that was approved, or send this one with no approval id to ask anew.";

@@ -28,7 +28,7 @@ const SHORTEST_VARIABLE = 8;
 const SHORTEST_LINE = 16;
 const HANDED_OVER = new Set<unknown>(["command", "args", "env", "url", "headers", "oauth", "databases"]);
 /** In these sections a key is a name that the operator chose, or a label, and never says that its value is secret. */
-const NAMES_ONLY = new Set<unknown>(["rules", "export", "contracts", "redact", "sandbox"]);
+const NAMES_ONLY = new Set<unknown>(["rules", "export", "contracts", "redact", "sandbox", "credentials"]);
 
 /** `config` has its `${…}` filled in. One secret may come several times: whole, and as the parts that can leak alone. */
 export function configuredSecrets(config: unknown, fillings: readonly Filling[]): Placed[] {

@@ -38,7 +38,7 @@ export interface Call {
   readonly caller: Caller;
   readonly argumentsJson: string;
   readonly args: JsonObject;
-  readonly actsFor: string | undefined;
+  readonly actsFor: ActsFor | undefined;
   readonly columns: CallColumns;
   /** Why its tool is withheld from this caller. With any, the call is blocked whatever the rules say. */
   readonly objections?: readonly Reason[];
@@ -89,9 +89,18 @@ export function bindCall(server: BoundServer, tool: BoundTool, caller: Caller, j
 /** The attribute that names the person behind a call. A gateway sets it from the credential, and lets no agent do so. */
 export const ON_BEHALF_OF = "on_behalf_of";
 
-export function actsForIn(attributes: JsonObject): string | undefined {
-  const person = attributes[ON_BEHALF_OF];
-  return typeof person === "string" && person !== "" ? person : undefined;
+/** Likewise, the name of that person's own account at the server, and its id where that is not its name. */
+export const ACCOUNT = "upstream_account";
+export const ACCOUNT_ID = "upstream_account_id";
+
+export interface ActsFor {
+  readonly person: string;
+  readonly account: string | undefined;
+}
+
+export function actsForIn({ [ON_BEHALF_OF]: person, [ACCOUNT]: account }: JsonObject): ActsFor | undefined {
+  if (typeof person !== "string" || person === "") return undefined;
+  return { person, account: typeof account === "string" ? account : undefined };
 }
 
 /** A short, fixed-length stand-in for its parts, fit for an index. */

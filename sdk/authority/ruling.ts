@@ -3,6 +3,7 @@ import type { Verdict } from "../policy/verdict.ts";
 import type { CallColumns } from "../store/rows.ts";
 import type { Authority } from "./authority.ts";
 import { withoutSecretLabels } from "./labels.ts";
+import type { ActsFor } from "./call.ts";
 
 /** A verdict, and how a certificate cites it. */
 export interface Ruling {
@@ -16,7 +17,7 @@ export function rule(
   call: CallColumns,
   args: JsonObject,
   annotations: JsonObject,
-  actsFor: string | undefined,
+  actsFor: ActsFor | undefined,
 ): Ruling {
   const { policy } = authority.rulebook;
   const verdict = policy.decide({
@@ -26,7 +27,8 @@ export function rule(
     args,
     agent: call.principal_id,
     tenant: call.tenant_id,
-    actsFor,
+    actsFor: actsFor?.person,
+    account: actsFor?.account,
     annotations,
     now: new Date(authority.store.clock.now()),
   });

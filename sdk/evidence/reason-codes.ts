@@ -22,6 +22,8 @@ export type ReasonCode =
   | "review_required"
   | "export_blocked"
   | "grant_missing"
+  | "user_required"
+  | "credential_missing"
   | "outcome_unresolved"
   | "in_progress"
   | "already_executed"

@@ -80,7 +80,8 @@ function createEnvironment(): Environment {
     .registerFunction("matches(string, string): bool", matches)
     .registerFunction("isUnder(string, string): bool", isUnder)
     .registerOperator("double % double: double", remainder);
-  for (const name of ["tool", "server", "agent", "tenant"]) environment.registerVariable(name, "string");
+  for (const name of ["tool", "server", "agent", "tenant", "user", "account"])
+    environment.registerVariable(name, "string");
   for (const [sign, apply] of Object.entries(ARITHMETIC)) {
     const mixed = (left: number | bigint, right: number | bigint) => apply(exactDouble(left), exactDouble(right));
     environment

@@ -11,8 +11,21 @@ export type Variables = Readonly<Record<string, unknown>>;
 export type Expression = (variables: Variables) => unknown;
 export type Condition = (variables: Variables) => boolean;
 
-export function variablesOf({ args, annotations, name, server, agent, tenant, now }: Question): Variables {
-  return { args: celValue(args), annotations: celValue(annotations), tool: name, server, agent, tenant, now };
+export function variablesOf(question: Question): Variables {
+  const { args, annotations, name, server, agent, tenant, now, actsFor: user = "" } = question;
+  // A read is decided before any account is looked up, so a condition that asks for one fails, and blocks it.
+  const account = question.kind === "tool" ? (question.account ?? "") : undefined;
+  return {
+    args: celValue(args),
+    annotations: celValue(annotations),
+    tool: name,
+    server,
+    agent,
+    tenant,
+    user,
+    account,
+    now,
+  };
 }
 
 export interface ExpressionOptions {
@@ -76,6 +89,7 @@ const NAMES_ONLY_TYPES = new Set([
 function describeFailure(error: unknown): string {
   if (!(error instanceof EvaluationError)) return "a function was given a value that it cannot use";
   if (NAMES_ONLY_TYPES.has(error.code)) return `a value has the wrong type (${error.summary})`;
+  if (error.code === "unknown_variable") return "`account` is known only for tool calls";
   if (error.code === "no_such_key" && error.node?.op === ".") {
     return `there is no key "${error.node.args[1]}"; test for it with has()`;
   }

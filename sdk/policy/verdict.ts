@@ -16,6 +16,8 @@ export interface Question {
   readonly tenant: string;
   /** The person on whose behalf the call is made, if that is known. */
   readonly actsFor?: string | undefined;
+  /** That person's own account, for a tool of a server with `credentials: per-user`. */
+  readonly account?: string | undefined;
   readonly annotations: JsonObject;
   readonly now: Date;
 }

@@ -29,6 +29,8 @@ export function addPolicy(program: Command): void {
     .argument("<server/tool>", "the server's name in the config, and the tool's name on that server", target)
     .option("--args <json|@file>", "the call's arguments", "{}")
     .option("--agent <name>", "who calls; needed when the config has several agents")
+    .option("--user <id>", "the person whom the agent acts for, such as sso:fay@example.com")
+    .option("--account <name>", "their account, at a server with credentials: per-user")
     .option("--annotations <json|@file>", "the tool's annotations", "{}")
     .addOption(new Option("--kind <kind>", "what is asked for").choices(["tool", "resource", "prompt"]).default("tool"))
     .option("--now <time>", "the time of the call, such as 2030-01-31T09:00:00Z", time)
