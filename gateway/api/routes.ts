@@ -6,6 +6,7 @@ import { describeProblem, parseAt, type Problem as Flaw } from "../../sdk/policy
 import { authenticate, type Identity } from "../auth/identity.ts";
 import type { Relay } from "../relay/relay.ts";
 import { allowanceRoutes } from "./allowances.ts";
+import { accountRoutes } from "./accounts.ts";
 import { approvalRoutes } from "./approvals.ts";
 import { approveAgainRoutes } from "./approve-again.ts";
 import { plain } from "./call-body.ts";
@@ -31,6 +32,7 @@ export const ROUTES: readonly Route[] = [
   ...certificateRoutes,
   ...evidenceRoutes,
   ...serverRoutes,
+  ...accountRoutes,
   ...changeRoutes,
   ...historyRoutes,
   ...pastCallRoutes,

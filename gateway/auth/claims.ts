@@ -1,4 +1,5 @@
 /** What is believed of claims whose signature has been checked. */
+import { Forbidden } from "../../sdk/errors.ts";
 import { spelling, type SsoSettings } from "../config/sso.ts";
 import { label } from "../config/values.ts";
 
@@ -35,4 +36,16 @@ export function personIn(sso: SsoSettings, claims: Claims): string | undefined {
 /** Undefined unless it is a tenant that the issuer may speak for. */
 export function tenantIn({ claims: { tenant }, tenants }: SsoSettings, claims: Claims): string | undefined {
   return tenant === undefined ? tenants[0] : tenants.find((each) => each === claimAt(claims, tenant));
+}
+
+/** The person who has signed on. Throws Forbidden, in words for them. */
+export function whoIs(sso: SsoSettings, claims: Claims): { tenant: string; value: string } {
+  const value = personIn(sso, claims);
+  if (value === undefined) {
+    const what = sso.claims.person === "email" ? "verified email address" : `usable "${sso.claims.person}" claim`;
+    throw new Forbidden("sign_on_refused", `your identity provider gave no ${what} for you`);
+  }
+  const tenant = tenantIn(sso, claims);
+  if (tenant === undefined) throw new Forbidden("sign_on_refused", "your account is in none of this gateway's tenants");
+  return { tenant, value };
 }

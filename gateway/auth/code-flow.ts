@@ -1,34 +1,37 @@
 /** OpenID Connect's code flow, with PKCE, state and nonce. The browser keeps its state, so any replica can end it. */
 import { randomBytes } from "node:crypto";
 import type { Configuration, ServerMetadata } from "openid-client";
-import type { Approver } from "../../sdk/authority/authority.ts";
 import { Forbidden, messageOf, NotFound } from "../../sdk/errors.ts";
 import type { SsoSettings } from "../config/sso.ts";
 import type { Relay } from "../relay/relay.ts";
 import { claimAt, type Claims } from "./claims.ts";
 import { ISSUER_TIMEOUT, issuerOf } from "./issuer.ts";
-import { approverFrom } from "./signed-on.ts";
 
 export const ATTEMPT_LIFE = 10 * 60_000;
 const SEAL = "sign-on attempt";
 
-interface Attempt {
+/** What a sign-on is for. A user's leads to their own accounts, and to nothing else. */
+export interface Errand {
+  readonly as?: "user" | undefined;
+  readonly next?: string | undefined;
+}
+
+interface Attempt extends Errand {
   readonly state: string;
   readonly nonce: string;
   readonly verifier: string;
-  readonly next: string | undefined;
   readonly expires: number;
 }
 
 type WithApprovers = SsoSettings & { readonly approvers: NonNullable<SsoSettings["approvers"]> };
 
 /** Where to send the browser, and the sealed attempt that it must bring back. */
-export async function beginSignOn(relay: Relay, next: string | undefined): Promise<{ url: URL; sealed: string }> {
+export async function beginSignOn(relay: Relay, { as, next }: Errand): Promise<{ url: URL; sealed: string }> {
   const sso = ssoOf(relay);
   const { buildAuthorizationUrl, calculatePKCECodeChallenge } = await import("openid-client");
   const { keyring, store } = relay.authority;
   const [state, nonce, verifier] = [secret(), secret(), secret()];
-  const attempt: Attempt = { state, nonce, verifier, next, expires: store.clock.now() + ATTEMPT_LIFE };
+  const attempt: Attempt = { state, nonce, verifier, as, next, expires: store.clock.now() + ATTEMPT_LIFE };
   const url = buildAuthorizationUrl(await clientOf(relay, sso), {
     redirect_uri: callbackOf(sso),
     scope: sso.approvers.scope,
@@ -45,7 +48,7 @@ export async function finishSignOn(
   relay: Relay,
   sealed: string,
   query: URLSearchParams,
-): Promise<{ approver: Approver; next: string | undefined; life: number }> {
+): Promise<Errand & { claims: Claims; sso: WithApprovers }> {
   const sso = ssoOf(relay);
   const { keyring, store } = relay.authority;
   const text = keyring.vault.open(SEAL, Buffer.from(sealed, "base64url"));
@@ -60,7 +63,7 @@ export async function finishSignOn(
     relay.log.warn({ cause: messageOf(error), code, detail }, "the identity provider did not confirm a sign-on");
     throw new Forbidden("sign_on_refused", "your identity provider did not confirm who you are");
   });
-  return { approver: approverFrom(relay.settings, sso, claims), next: attempt.next, life: sso.approvers.session };
+  return { claims, sso, as: attempt.as, next: attempt.next };
 }
 
 async function claimsFor(

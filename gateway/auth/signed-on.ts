@@ -4,19 +4,13 @@ import { Forbidden } from "../../sdk/errors.ts";
 import type { SignOn } from "../../sdk/evidence/certificate.ts";
 import type { Settings } from "../config/settings.ts";
 import { personId, type SsoSettings } from "../config/sso.ts";
-import { listAt, personIn, tenantIn, type Claims } from "./claims.ts";
+import { listAt, whoIs, type Claims } from "./claims.ts";
 
 type Known = Pick<Settings, "approvers" | "sso">;
 
 /** Throws Forbidden, in words for the person who tried. */
 export function approverFrom(settings: Known, sso: SsoSettings, claims: Claims): Approver {
-  const value = personIn(sso, claims);
-  if (value === undefined) {
-    const what = sso.claims.person === "email" ? "verified email address" : `usable "${sso.claims.person}" claim`;
-    throw new Forbidden("sign_on_refused", `your identity provider gave no ${what} for you`);
-  }
-  const tenant = tenantIn(sso, claims);
-  if (tenant === undefined) throw new Forbidden("sign_on_refused", "your account is in none of this gateway's tenants");
+  const { tenant, value } = whoIs(sso, claims);
   const groups = listAt(claims, sso.claims.groups).filter((group) => sso.approvers?.groups.includes(group));
   const signOn = { issuer: sso.issuer, claim: sso.claims.person, value, groups: [...new Set(groups)] };
   const approver = signedOn(settings, tenant, personId(sso, value), signOn);

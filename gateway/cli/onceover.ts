@@ -4,6 +4,7 @@ import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf, OnceoverError } from "../../sdk/errors.ts";
 import { addAllowances } from "./commands/allowances.ts";
+import { addAccounts } from "./commands/accounts.ts";
 import { addApprovals } from "./commands/approvals.ts";
 import { addCertificate } from "./commands/certificate.ts";
 import { addConsole } from "./commands/console.ts";
@@ -42,6 +43,7 @@ const COMMANDS: readonly ((program: Command) => void)[] = [
   addKeys,
   addPasskeys,
   addServers,
+  addAccounts,
   addPolicy,
   addMigrate,
   addSql,

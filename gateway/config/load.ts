@@ -113,6 +113,7 @@ function settingsOf(
     folder,
     guarded,
     tenants: complete ? tenants : undefined,
+    sso: isSsoRead ? sso : null,
     problems,
     written,
     strictExport: top?.strictExport,

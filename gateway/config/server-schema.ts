@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { durationBetween } from "../../sdk/policy/duration.ts";
 import { redactSchema } from "../secrets/redact-schema.ts";
+import { credentialEnv, perUserKeys } from "./per-user.ts";
 import { sandboxSchema } from "./sandbox-schema.ts";
 import { namesDatabases, sqlKeys } from "./sql-schema.ts";
 import { rate } from "../../sdk/policy/rate.ts";
@@ -34,6 +35,7 @@ const relayed = {
   ...anyServer,
   ...answerChecks,
   ...trustKeys,
+  ...perUserKeys,
   redact: redactSchema,
   isolation: z
     .enum(["auto", "tenant", "agent", "session"])
@@ -59,6 +61,7 @@ export const stdioServer = z.strictObject({
     .describe("Its whole environment, beside PATH, HOME and the like."),
   cwd: path.optional().describe("Where it starts. Default: the config's folder."),
   sandbox: sandboxSchema,
+  credentialEnv,
   ...relayed,
 });
 

@@ -2,10 +2,12 @@ import { resolve } from "node:path";
 import { z } from "zod";
 import { parseAt, suggestion, type Path, type Problem } from "../../sdk/policy/problems.ts";
 import { isRecord } from "./document.ts";
+import { perUserSettingsOf } from "./per-user.ts";
 import { sandboxSettingsOf } from "./sandbox-schema.ts";
 import { externalServer, HTTP_TYPES, httpServer, serverName, sqlServer, stdioServer } from "./server-schema.ts";
 import type { ServerSettings, UpstreamSettings } from "./settings.ts";
 import { sqlSettingsOf } from "./sql-schema.ts";
+import type { SsoSettings } from "./sso.ts";
 import { trustSettingsOf, type TrustDefaults } from "./trust-schema.ts";
 
 /** What a server's entry is read against. */
@@ -15,6 +17,8 @@ export interface Surroundings extends TrustDefaults {
   readonly guarded: readonly string[];
   /** Undefined while an agent or approver is unreadable, and the tenants are therefore not all known. */
   readonly tenants: readonly string[] | undefined;
+  /** Null if that section could not be read. */
+  readonly sso?: SsoSettings | undefined | null;
   readonly problems: Problem[];
 }
 
@@ -59,6 +63,7 @@ function readServer(name: string, entry: unknown, path: Path, around: Surroundin
     attachCertificate: server.attachCertificate,
     ...checksOf(server),
     redact: server.redact,
+    perUser: perUserSettingsOf(name, server, path, around),
   });
 
   if (type === "external") {

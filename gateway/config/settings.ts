@@ -3,6 +3,7 @@ import type { Effect } from "../../sdk/export/decide.ts";
 import type { Policy } from "../../sdk/policy/policy.ts";
 import type { Rate } from "../../sdk/policy/rate.ts";
 import type { Contract } from "./contracts.ts";
+import type { PerUserSettings } from "./per-user.ts";
 import type { ReceiverSettings } from "./receivers.ts";
 import type { RedactSettings } from "../secrets/secrets.ts";
 import type { SecretSettings } from "../secrets/separation.ts";
@@ -102,6 +103,8 @@ interface RelayedServer extends AnyServer, TrustSettings {
   readonly contracts: ReadonlyMap<string, Contract>;
   readonly checkOutputSchema: boolean;
   readonly redact: RedactSettings | undefined;
+  /** Under `credentials: per-user`. */
+  readonly perUser?: PerUserSettings | undefined;
 }
 
 export interface StdioServer extends RelayedServer {

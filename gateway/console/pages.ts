@@ -6,6 +6,7 @@ import { changePages } from "./pages/change.tsx";
 import { decisionPages } from "./pages/decide.ts";
 import { historyPages } from "./pages/history.tsx";
 import { inboxPages } from "./pages/inbox.tsx";
+import { myAccountPages } from "./pages/my-accounts.tsx";
 import { overviewPages } from "./pages/overview.tsx";
 import { serverPages } from "./pages/servers.tsx";
 import { passkeyPages } from "./pages/passkeys.tsx";
@@ -13,6 +14,7 @@ import { signInPages } from "./pages/sign-in.tsx";
 import { signOnPages } from "./pages/sign-on.ts";
 import { stopPages } from "./pages/stops.tsx";
 import { unknownPages } from "./pages/unknown.tsx";
+import { userAccountPages } from "./pages/user-accounts.tsx";
 
 /** Every page of the console. Tabs appear in this order. */
 export const PAGES: readonly Page[] = [
@@ -28,6 +30,8 @@ export const PAGES: readonly Page[] = [
   ...blockPages,
   ...decisionPages,
   ...serverPages,
+  ...userAccountPages,
+  ...myAccountPages,
   ...signInPages,
   ...signOnPages,
   ...assetPages,

@@ -28,6 +28,7 @@ export async function forward(
   const roots = direct ? undefined : await rootsFor(server, peer);
   const connection = upstreams.connection(server, clientOf(peer, roots));
   const readiness = await connection.ready();
+  if (connection.refusal) throw withheld(connection.refusal);
   if (!readiness.ok) return answerOf({ kind: "not_sent", cause: readiness.cause });
   if (!(await isTrusted(request, connection))) throw withheld(SERVER_WITHHELD);
   const { era } = readiness.catalog;

@@ -8,6 +8,7 @@ import { CLIENT_INFO, LATEST_LEGACY_VERSION, LEGACY_VERSIONS, META } from "../up
 import { serversOf } from "./endpoint.ts";
 import { VERSIONS } from "./modern.ts";
 import { pinnedGreeting } from "./pinned.ts";
+import { LIST_PATIENCE } from "./reach.ts";
 import type { McpRequest } from "./request.ts";
 import { resultOf, textParam } from "./rpc.ts";
 
@@ -66,6 +67,7 @@ async function greetingOf(request: McpRequest): Promise<Greeting> {
   const greetings = serversOf(request).map(async (server): Promise<[string, Catalog | undefined]> => {
     const connection = relay.upstreams.connection(server, client);
     if (only !== undefined && !connection.catalog) await connection.ready();
+    else if (server.perUser) await connection.ready(LIST_PATIENCE);
     return [server.name, await pinnedGreeting(request, connection)];
   });
   const catalogs = new Map(await Promise.all(greetings));

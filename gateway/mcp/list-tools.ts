@@ -9,7 +9,7 @@ import { serversOf } from "./endpoint.ts";
 import { UNCACHED } from "./greeting.ts";
 import { exposedName } from "./names.ts";
 import { directPeer } from "./peer-of.ts";
-import { pinnedTools } from "./pinned.ts";
+import { pinnedTools, toolsOnRecord } from "./pinned.ts";
 import { reach } from "./reach.ts";
 import type { McpRequest } from "./request.ts";
 import { OWN_ERROR, resultOf, RpcError } from "./rpc.ts";
@@ -37,21 +37,22 @@ export async function listTools(request: McpRequest): Promise<Answer> {
   const reached = await Promise.all(
     serversOf(request).map(async (server) => {
       const found = await reach(request, peer, server);
-      return found && { ...found, pinned: await pinnedTools(request, found.connection) };
+      const pinned = await (found ? pinnedTools(request, found.connection) : toolsOnRecord(request, server));
+      return { upstream: server, catalog: found?.catalog, pinned };
     }),
   );
   const tools: RawJson[] = [];
   let holds = false;
-  for (const { connection, catalog, pinned } of reached.filter((server) => server !== undefined)) {
-    if (request.only !== undefined && catalog.toolsError !== undefined) {
+  for (const { upstream, catalog, pinned } of reached) {
+    if (request.only !== undefined && catalog?.toolsError !== undefined) {
       throw new RpcError(OWN_ERROR.limit, `The server's tools could not be listed: ${catalog.toolsError}.`);
     }
-    const server = connection.server.name;
+    const server = upstream.name;
     for (const tool of pinned) {
       const name = exposedName(request, server, tool.name);
       if (!boundTool(tool) || (name === RESUME_TOOL && settings.resumeTool)) continue;
       const definition = listed(request, catalog, tool, name);
-      const judged = connection.server.contracts.get(tool.name)?.verdicts;
+      const judged = upstream.contracts.get(tool.name)?.verdicts;
       tools.push(judged ? definition.with({ outputSchema: VERDICT_SCHEMA }) : definition);
       holds ||= settings.policy.mayAsk(questionFor(request, "tool", server, tool.name));
     }
@@ -60,11 +61,11 @@ export async function listTools(request: McpRequest): Promise<Answer> {
   return resultOf({ tools, ...(request.era === "modern" && UNCACHED) });
 }
 
-function listed({ era }: McpRequest, catalog: Catalog, { name: own, definition }: Tool, name: string): RawJson {
+function listed({ era }: McpRequest, catalog: Catalog | undefined, { name: own, definition }: Tool, name: string): RawJson {
   const named = name === own ? definition : definition.with({ name });
   const output = definition.get("outputSchema");
   // A client of the old era refuses the whole list over one output schema that is not an object's.
-  const tooNew = era === "legacy" && catalog.era === "modern" && output && output.get("type")?.asString() !== "object";
+  const tooNew = era === "legacy" && catalog?.era !== "legacy" && output && output.get("type")?.asString() !== "object";
   return tooNew ? named.with({ outputSchema: undefined }) : named;
 }
 

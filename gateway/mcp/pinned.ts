@@ -23,7 +23,7 @@ function watchOf({ relay, agent }: Endpoint, server: UpstreamSettings): Watch {
   return relay.trust.of(server, agent.tenant);
 }
 
-async function caughtUp(endpoint: Endpoint, { server, link }: Connection): Promise<Watch> {
+async function caughtUp(endpoint: Endpoint, { server, link }: Pick<Connection, "server" | "link">): Promise<Watch> {
   const watch = watchOf(endpoint, server);
   if (link) watch.notice(link);
   const read = await within(STORE_PATIENCE, watch.ledger.refresh()).catch(() => "overdue");
@@ -55,6 +55,7 @@ export async function connectionOf({ relay }: Endpoint, peer: Peer, server: Upst
   const roots = bare.catalog?.era === "modern" ? undefined : await rootsFor(server, peer);
   const connection = roots ? relay.upstreams.connection(server, clientOf(peer, roots)) : bare;
   await connection.ready();
+  if (connection.refusal) throw withheld(connection.refusal);
   return connection;
 }
 
@@ -68,6 +69,16 @@ export async function pinnedTools(endpoint: Endpoint, connection: Connection): P
     await recorded(watch);
   }
   return admitted().flatMap(({ pinned, objections }) => (pinned && objections.length === 0 ? [pinned] : []));
+}
+
+/** What a user with no connection yet is listed, so that a call can be made, and be told where to connect. */
+export async function toolsOnRecord(endpoint: Endpoint, server: UpstreamSettings): Promise<Tool[]> {
+  if (!server.perUser || endpoint.agent.oauth?.user === undefined) return [];
+  const watch = await caughtUp(endpoint, { server, link: undefined });
+  const pinned = watch.ledger.record.pin?.definitions.filter(({ kind, profile }) => kind === "tool" && !profile) ?? [];
+  return [...new Map(pinned.map(({ name, text }) => [name, text]))]
+    .map(([name, text]) => admit(watch, undefined, endpoint.agent, { name, definition: RawJson.trusted(text) }))
+    .flatMap(({ pinned: tool, objections }) => (tool && objections.length === 0 ? [tool] : []));
 }
 
 export async function pinnedPrompts(endpoint: Endpoint, connection: Connection, items: RawJson[]): Promise<RawJson[]> {

@@ -22,9 +22,11 @@ export async function reach(
   server: UpstreamSettings,
 ): Promise<Reached | undefined> {
   const connection = relay.upstreams.connection(server, clientOf(peer, await rootsFor(server, peer)));
-  if (only === undefined && !connection.catalog) return undefined;
+  // A user's connection is opened only when it is wanted.
+  if (only === undefined && !connection.catalog && !server.perUser) return undefined;
   const readiness = await connection.ready(only === undefined ? LIST_PATIENCE : undefined);
   if (readiness.ok) return { connection, catalog: readiness.catalog };
   if (connection.catalog) return { connection, catalog: connection.catalog };
+  if (only === undefined || connection.refusal) return undefined;
   throw new RpcError(OWN_ERROR.unavailable, `The server is unavailable: ${readiness.cause}.`);
 }

@@ -3,8 +3,10 @@ import { findExecution } from "../../sdk/authority/resolve.ts";
 import { RawJson, writeJson, type Writable } from "../../sdk/binding/raw-json.ts";
 import { NotFound } from "../../sdk/errors.ts";
 import type { ExecutionRecord } from "../../sdk/store/read-executions.ts";
+import type { Execution } from "../../sdk/store/rows.ts";
 import type { RunningTask } from "../relay/tasks.ts";
 import type { Answer } from "../upstream/exchange.ts";
+import { isPerUser } from "../upstream/users/accounts.ts";
 import { ERROR } from "../upstream/wire.ts";
 import { seal, unseal } from "./endpoint.ts";
 import type { McpRequest } from "./request.ts";
@@ -21,12 +23,26 @@ export type Handle =
   | { readonly kind: "stopped"; readonly id: string; readonly at: string; readonly result: RawJson };
 
 export async function findHandle(request: McpRequest, id: string): Promise<Handle> {
-  const { relay, agent, only } = request;
   const text = unseal(request, "task", id);
   if (text !== undefined) {
     const [at, result] = RawJson.trusted(text).items() as [RawJson, RawJson];
     return { kind: "stopped", id, at: at.asString() ?? "", result };
   }
+  const [executionId = ""] = id.split(".");
+  const handle = await executionHandle(request, executionId);
+  if (id.toLowerCase() !== taskIdOf(request, handle.execution)) throw new RpcError(ERROR.invalidParams, "Task not found");
+  return handle;
+}
+
+/** Several users may share an agent's name. What ran under one's account has an id that only that user is given. */
+export function taskIdOf({ relay, agent }: McpRequest, { id, server }: Pick<Execution, "id" | "server">): string {
+  if (!isPerUser(relay.settings.servers.get(server))) return id;
+  return `${id}.${relay.authority.keyring.vault.keyedHash("task", JSON.stringify([id, agent.oauth?.user])).slice(0, 32)}`;
+}
+
+/** For an id that the gateway itself has for this caller. */
+export async function executionHandle(request: McpRequest, id: string): Promise<Handle & { kind: "execution" }> {
+  const { relay, agent, only } = request;
   const scope = { tenant: agent.tenant, principal: agent.name };
   const execution = await findExecution(relay.authority, scope, id).catch((error: unknown) => {
     if (!(error instanceof NotFound)) throw error;
@@ -40,7 +56,7 @@ export async function findHandle(request: McpRequest, id: string): Promise<Handl
 export async function startedTask(request: McpRequest, executionId: string): Promise<Answer> {
   const running = request.relay.tasks.find(request.agent, executionId);
   // The call has been sent, so its handle must not depend on the database's answering now.
-  const task = running ? describeRunning(request, running) : describe(request, await findHandle(request, executionId));
+  const task = running ? describeRunning(request, running) : describe(request, await executionHandle(request, executionId));
   return resultOf(request.era === "modern" ? { resultType: "task", ...task } : { task });
 }
 
@@ -56,14 +72,14 @@ type Description = Record<string, Writable | undefined>;
 export function describe(request: McpRequest, handle: Handle): Description {
   if (handle.kind === "stopped") return fields(request, handle.id, "completed", handle.at, handle.at, undefined);
   const { execution, running } = handle;
-  const { id, outcome, dispatched_at, ended_at } = execution;
+  const { outcome, dispatched_at, ended_at } = execution;
   if (outcome === "DISPATCHED" && running) return describeRunning(request, running);
   const said = running?.snapshot.get("status")?.asString();
   const ended = said === "cancelled" || said === "failed" ? said : "completed";
   const status = outcome === "DISPATCHED" ? "working" : ended;
   return fields(
     request,
-    id,
+    taskIdOf(request, execution),
     status,
     dispatched_at.toISOString(),
     (ended_at ?? dispatched_at).toISOString(),
@@ -73,7 +89,7 @@ export function describe(request: McpRequest, handle: Handle): Description {
 
 function describeRunning(request: McpRequest, { execution, questions, snapshot }: RunningTask): Description {
   const now = new Date().toISOString();
-  return fields(request, execution.id, questions.open.size > 0 ? "input_required" : "working", now, now, snapshot);
+  return fields(request, taskIdOf(request, execution), questions.open.size > 0 ? "input_required" : "working", now, now, snapshot);
 }
 
 function fields(

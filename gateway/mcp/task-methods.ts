@@ -10,7 +10,7 @@ import { ERROR, META } from "../upstream/wire.ts";
 import { directPeer } from "./peer-of.ts";
 import type { McpRequest } from "./request.ts";
 import { OWN_ERROR, resultOf, RpcError, textParam } from "./rpc.ts";
-import { describe, findHandle, type Handle } from "./task-handles.ts";
+import { describe, executionHandle, findHandle, taskIdOf, type Handle } from "./task-handles.ts";
 
 const COMPLETE = { resultType: "complete" } as const;
 
@@ -40,7 +40,7 @@ export async function taskResult(request: McpRequest): Promise<Answer> {
   const stop = handle.kind === "execution" && handle.running ? putQuestions(request, handle.running) : undefined;
   try {
     const answer = await answerOf(request, handle);
-    return answer.kind === "result" ? resultOf(relatedTo(handle.id, answer.result)) : answer;
+    return answer.kind === "result" ? resultOf(relatedTo(textParam(request.params, "taskId"), answer.result)) : answer;
   } finally {
     stop?.();
   }
@@ -72,7 +72,7 @@ export async function cancelTask(request: McpRequest): Promise<Answer> {
 export async function listTasks(request: McpRequest): Promise<Answer> {
   const { relay, agent, only } = request;
   const own = relay.tasks.list(agent).filter(({ execution }) => only === undefined || execution.server === only);
-  const handles = await Promise.all(own.map(({ execution }) => findHandle(request, execution.id)));
+  const handles = await Promise.all(own.map(({ execution }) => executionHandle(request, execution.id)));
   return resultOf({ tasks: handles.map((handle) => describe(request, handle)) });
 }
 
@@ -94,14 +94,15 @@ async function answerOf(request: McpRequest, handle: Handle): Promise<Answer> {
   return present(ended, era, relay.settings.resumeTool);
 }
 
-function putQuestions({ session, send }: McpRequest, { execution, questions }: RunningTask): () => void {
+function putQuestions(request: McpRequest, { execution, questions }: RunningTask): () => void {
+  const { session, send } = request;
   const put = new Set<Question>();
   const over = new AbortController();
   questions.onQuestion = () => {
     for (const question of questions.open.values()) {
       if (!session || put.has(question)) continue;
       put.add(question);
-      const params = relatedTo(execution.id, question.params ?? EMPTY_OBJECT);
+      const params = relatedTo(taskIdOf(request, execution), question.params ?? EMPTY_OBJECT);
       // A question outlives a request that is cut short, for the client's next `tasks/result`.
       void session
         .askBy(send)(question.method, params, over.signal)

@@ -1,5 +1,5 @@
 import { refuse } from "../../sdk/authority/block.ts";
-import { bindCall, ON_BEHALF_OF, type Call } from "../../sdk/authority/call.ts";
+import { ACCOUNT, ACCOUNT_ID, bindCall, ON_BEHALF_OF, type Call } from "../../sdk/authority/call.ts";
 import type { Reason, Stopped } from "../../sdk/authority/decision.ts";
 import { writeJson, type RawJson } from "../../sdk/binding/raw-json.ts";
 import { InvalidArguments } from "../../sdk/errors.ts";
@@ -35,12 +35,13 @@ export async function bind(relay: Relay, peer: Peer, wanted: Wanted, relist: boo
   if (!isStillKnown(relay.settings, peer.agent)) {
     return { code: "policy_denied", message: "This agent's credential was withdrawn while the call waited." };
   }
+  const { account } = target.connection;
   try {
     const caller = {
       tenantId,
       principalId,
       sessionId,
-      attributesJson: writeJson({ roots, [ON_BEHALF_OF]: peer.agent.actsFor }),
+      attributesJson: writeJson({ roots, [ON_BEHALF_OF]: peer.agent.actsFor, [ACCOUNT]: account?.name, [ACCOUNT_ID]: account?.id }),
     };
     const call = bindCall(target.server, target.tool, caller, wanted.argumentsJson, relay.settings.limits.nesting);
     const { objections, pinned } = target;

@@ -51,6 +51,7 @@ export async function findTarget(
   const watch = relay.trust.of(settings, peer.agent.tenant);
   const [, refreshed] = relist ? await Promise.all([connection.relist(), succeeds(watch.ledger.refresh())]) : [];
   const readiness = await connection.ready();
+  if (connection.refusal) return connection.refusal;
   const unavailable = readiness.ok ? undefined : unavailableBecause(readiness.cause);
   const { catalog, link } = connection;
   if (link) watch.notice(link);

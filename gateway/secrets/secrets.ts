@@ -17,6 +17,7 @@ export class Secrets {
   readonly #configured: Set<string>;
   readonly #issued = new Map<string, readonly string[]>();
   #needles: readonly Needle[] | undefined;
+  #base: Secrets | undefined;
 
   constructor(values: Iterable<string> = []) {
     this.#configured = new Set(values);
@@ -27,6 +28,13 @@ export class Secrets {
     for (const value of other.#configured) this.#configured.add(value);
     this.#needles = undefined;
     return this;
+  }
+
+  /** All of these, now and later, and whatever is issued to the result, which these know nothing of. */
+  extend(): Secrets {
+    const extended = new Secrets();
+    extended.#base = this;
+    return extended;
   }
 
   /** Adds a token that was issued while running. Each holder's newest few are kept. */
@@ -55,7 +63,8 @@ export class Secrets {
     this.#needles ??= [...new Set([...this.#configured, ...[...this.#issued.values()].flat()].flatMap(spellings))].map(
       needleFor,
     );
-    return more ? [...this.#needles, ...more.patterns.flatMap((name) => PATTERNS[name])] : this.#needles;
+    const needles = this.#base ? [...this.#base.#needlesWith(undefined), ...this.#needles] : this.#needles;
+    return more ? [...needles, ...more.patterns.flatMap((name) => PATTERNS[name])] : needles;
   }
 }
 

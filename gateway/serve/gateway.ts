@@ -16,6 +16,7 @@ import { Trust } from "../trust/trust.ts";
 import { Secrets } from "../secrets/secrets.ts";
 import { exposuresOf } from "../upstream/sandbox/exposure.ts";
 import { Upstreams } from "../upstream/upstreams.ts";
+import { Accounts } from "../upstream/users/accounts.ts";
 import { createHttpServer } from "./http.ts";
 import { watchSockets } from "./sockets.ts";
 import { tokenStoreOf } from "./token-store.ts";
@@ -36,6 +37,7 @@ export async function startGateway(settings: Settings, log: Logger, secrets = ne
     log,
     secrets,
     tokens: tokenStoreOf(authority.store.database, authority.keyring.vault),
+    accounts: new Accounts(authority),
   });
   const relay: Relay = {
     settings,

@@ -42,6 +42,8 @@ export interface Sighting {
   readonly news: ReadonlySet<string>;
   /** The digest of the origin that it came from. */
   readonly origin: string;
+  /** It was listed to one user, and another may be listed more. */
+  readonly partial?: boolean;
   /** On a profile's first use: what a new connection that declares nothing was listed at the same time. */
   readonly control?: readonly Definition[] | undefined;
 }
@@ -61,6 +63,7 @@ export function sight(record: TrustRecord, sighting: Sighting): TrustRecord {
   const changedSlots = new Set(changed.map(slotOf));
   const listed = digestsOf(definitions);
   const unpinnedSlots = new Set(unpinned.map(slotOf));
+  const listedSlots = new Set(definitions.map(slotOf));
   const speaksForAll = profile === null || profile === EVERY_CAPABILITY;
 
   const kept = record.seen.filter((known) => {
@@ -68,7 +71,8 @@ export function sight(record: TrustRecord, sighting: Sighting): TrustRecord {
     if (known.profile !== profile)
       return !(speaksForAll && known.profile !== null && pinned.has(known.digest) && changedSlots.has(slotOf(known)));
     // What a client's own connection lacks is not thereby removed.
-    const isGone = complete.includes(known.kind) && (speaksForAll || !pinned.has(known.digest));
+    const isCovered = complete.includes(known.kind) && (!sighting.partial || listedSlots.has(slotOf(known)));
+    const isGone = isCovered && (speaksForAll || !pinned.has(known.digest));
     return !isGone && !unpinnedSlots.has(slotOf(known));
   });
   const keptDigests = digestsOf(kept);

@@ -168,7 +168,8 @@ export class Watch {
       const listing = await coming;
       const news = newsIn(listing);
       if (!news) return (next) => ({ next });
-      const sighting = await this.#withControl({ ...listing, profile, news, origin: this.origin.digest });
+      const partial = this.server.perUser !== undefined;
+      const sighting = await this.#withControl({ ...listing, partial, profile, news, origin: this.origin.digest });
       return (record) => this.#edit(record, this.#sight(record, sighting));
     };
     this.ledger.enqueue(edit());

@@ -1,3 +1,4 @@
+import type { Reason } from "../../sdk/authority/decision.ts";
 import type { RawJson } from "../../sdk/binding/raw-json.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
 import type { Catalog } from "./catalog.ts";
@@ -5,6 +6,7 @@ import type { Client, Exchange, Reply } from "./exchange.ts";
 import type { Link, Readiness } from "./link.ts";
 import { readPages, type ListMethod } from "./pages.ts";
 import type { Pool, Slot } from "./pool.ts";
+import type { Account } from "./users/accounts.ts";
 
 const READY_MS = 10_000;
 const GONE = "the server's settings have changed";
@@ -15,8 +17,11 @@ const GONE = "the server's settings have changed";
  */
 export class Connection {
   readonly server: UpstreamSettings;
+  /** Under per-user credentials, once it has been used: whose account it goes by, or why it goes nowhere. */
+  account: Account | undefined;
+  refusal: Reason | undefined;
   readonly #client: Client;
-  readonly #pool: Pool | undefined;
+  #pool: Pool | undefined;
   #slot: Slot | undefined;
 
   constructor(server: UpstreamSettings, client: Client, pool: Pool | undefined) {
@@ -81,6 +86,11 @@ export class Connection {
       if (slot) slot.users--;
       slot = undefined;
     };
+  }
+
+  protected moveTo(pool: Pool | undefined): void {
+    this.#pool = pool;
+    this.#slot = pool?.find(pool.placeOf(this.#client));
   }
 
   async #use<T>(waitMs: number, work: (link: Link) => Promise<T>): Promise<T | string> {

@@ -5,6 +5,8 @@ import type { RawJson, Writable } from "../../sdk/binding/raw-json.ts";
 export interface Client {
   readonly tenant: string;
   readonly agent: string;
+  /** The verified value of the person claim in the agent's access token. */
+  readonly user?: string | undefined;
   /** The client's own connection. A 2026-07-28 client has none, and neither has the HTTP API. */
   readonly session: string | undefined;
   /** The capabilities that the client declared, as it wrote them. */

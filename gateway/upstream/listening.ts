@@ -60,7 +60,8 @@ export class Listening implements Member {
   follow(): string | undefined {
     if (this.#closed) return "the listener has been closed";
     const pool = this.#currentPool();
-    const reloaded = pool !== this.#pool;
+    // A user's connections may close to make room. Told of that, the client would list, and so open them again.
+    const reloaded = pool !== this.#pool && (pool !== undefined || !this.#pool?.context.server.perUser);
     this.#pool = pool;
     const problem = pool ? this.#sitIn(pool) : "the server is no longer configured";
     if (!pool) this.#leave();

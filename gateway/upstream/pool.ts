@@ -5,7 +5,7 @@ import { placeOf, SHARED, type Place } from "./place.ts";
 import { within } from "./waiting.ts";
 
 /** A link on its way out stays this long after its last use, for a call that is between its decision and dispatch. */
-const PARTING_MS = 2000;
+export const PARTING_MS = 2000;
 
 /** A link, with how much it is in use. */
 export interface Slot {
@@ -21,7 +21,7 @@ export interface PoolContext extends LinkContext {
   readonly idleMs: number;
 }
 
-/** All connections of one tenant to one server. */
+/** All connections of one tenant to one server or, under per-user credentials, of one user. */
 export class Pool {
   readonly context: PoolContext;
   /** Always open: it gives the server its first try, tells its state, and serves the clients that can share. */
@@ -48,6 +48,21 @@ export class Pool {
     return this.#open.size === 0 && this.#closing.size === 0;
   }
 
+  /** Whether no request, hold or subscription needs any of its links. */
+  get quiet(): boolean {
+    const subscribes = ({ audience }: Link): boolean => [...audience.members].some(({ uris }) => uris.size > 0);
+    return [...this.#open].every(({ link, users }) => users === 0 && !link.busy && !subscribes(link));
+  }
+
+  /** Whether any client listens. */
+  get heard(): boolean {
+    return this.links.some(({ audience }) => audience.members.size > 0);
+  }
+
+  get usedAt(): number {
+    return Math.max(...[...this.#open].map(({ usedAt }) => usedAt));
+  }
+
   placeOf(client: Client): Place {
     return placeOf(this.context.server, client, this.context.traits.era);
   }
@@ -62,7 +77,10 @@ export class Pool {
     const known = this.find(place);
     if (known) return known;
     const { connections } = this.context.limits();
-    const held = [...this.#open].filter(({ link }) => link.place.agent === place.agent);
+    // All that a user's agents hold counts together, or `maxUsers` would bound nothing.
+    const counts = ({ link }: Slot): boolean =>
+      this.context.server.perUser ? link.place !== SHARED : link.place.agent === place.agent;
+    const held = [...this.#open].filter(counts);
     const spare = held.filter(isIdle).sort((a, b) => Number(b.leaving) - Number(a.leaving) || a.usedAt - b.usedAt);
     const excess = Math.max(0, held.length + 1 - connections);
     if (excess > spare.length)

@@ -89,6 +89,14 @@ const ROWS = {
   // With no identity provider, these two do not exist. test/sso tries them with one.
   "GET /sign-on": ["anyone", () => ({ absent: true })],
   "GET /sign-on/callback": ["anyone", () => ({ absent: true })],
+  // Nor do these. test/users tries them, with a user's sign-on and without.
+  "GET /accounts": ["anyone", () => ({ absent: true })],
+  "GET /accounts/:server": ["anyone", () => ({ id: "mail", absent: true })],
+  "GET /accounts/:server/consent": ["anyone", () => ({ id: "mail", absent: true })],
+  "GET /accounts/:server/callback": ["anyone", () => ({ id: "mail", absent: true })],
+  "POST /accounts/:server/token": ["anyone", () => ({ id: "mail", absent: true })],
+  "POST /accounts/disconnect": ["anyone", () => ({ absent: true })],
+  "POST /accounts/leave": ["anyone", () => ({ absent: true })],
   "POST /sign-out": ["approver", () => ({ refusal: true })],
   "GET /assets/:name": ["anyone", () => ({ id: "console.js" })],
 };

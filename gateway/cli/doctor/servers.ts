@@ -12,6 +12,10 @@ export async function checkServers(settings: Settings, tokens: TokenStore | unde
   const findings: Finding[] = [];
   const relayed = [...settings.servers.values()].filter((server) => server.type !== "external");
   const reachable = relayed.filter((server) => {
+    if (server.perUser) {
+      findings.push(about(`server ${server.name}`).ok(`not tried: each user connects at ${server.perUser.link}`));
+      return false;
+    }
     if (tokens || !("oauth" in server) || server.oauth?.grant !== "authorization_code") return true;
     const unchecked =
       'not checked: its login is in the database, which is not open. "onceover servers" asks the gateway';

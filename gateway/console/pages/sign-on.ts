@@ -1,8 +1,13 @@
 import { z } from "zod";
 import { Forbidden } from "../../../sdk/errors.ts";
 import { ATTEMPT_LIFE, beginSignOn, finishSignOn } from "../../auth/code-flow.ts";
-import { page, type Page } from "../page.ts";
+import { approverFrom } from "../../auth/signed-on.ts";
+import { startUserSession, USER_SESSION_LIFE } from "../../auth/user-session.ts";
+import type { SsoSettings } from "../../config/sso.ts";
+import { page, type Arrival, type Page, type Redirect } from "../page.ts";
 import { cookie, readCookie, signIn } from "../session.ts";
+import { signOnView } from "../view/my-accounts.tsx";
+import { USER_COOKIE } from "./my-accounts.tsx";
 import { tokenView } from "./sign-in.tsx";
 
 const ATTEMPT = "onceover_sign_on";
@@ -14,9 +19,9 @@ export const signOnPages: readonly Page[] = [
     method: "GET",
     path: "/sign-on",
     who: "anyone",
-    query: z.object({ next: z.string().max(MAX_NEXT).optional().catch(undefined) }),
+    query: z.object({ as: z.literal("user").optional(), next: z.string().max(MAX_NEXT).optional().catch(undefined) }),
     async handle(visit) {
-      const { url, sealed } = await beginSignOn(visit.relay, visit.query.next);
+      const { url, sealed } = await beginSignOn(visit.relay, visit.query);
       return { redirect: url, cookies: [cookie(visit, ATTEMPT, sealed, ATTEMPT_LIFE)] };
     },
   }),
@@ -27,16 +32,26 @@ export const signOnPages: readonly Page[] = [
     query: z.record(z.string(), z.string()),
     async handle(visit) {
       const { relay, source, query } = visit;
+      let userOf: SsoSettings | undefined;
       try {
         const sealed = readCookie(visit, ATTEMPT) ?? "";
-        const { approver, ...terms } = await finishSignOn(relay, sealed, new URLSearchParams(query));
-        const { redirect, cookies = [] } = await signIn(visit, approver, terms);
+        const { claims, sso, as, next } = await finishSignOn(relay, sealed, new URLSearchParams(query));
+        userOf = as && sso;
+        const { redirect, cookies = [] } = userOf
+          ? asUser(visit, startUserSession(relay, sso, claims), next)
+          : await signIn(visit, approverFrom(relay.settings, sso, claims), { next, life: sso.approvers.session });
         return { redirect, cookies: [...cookies, cookie(visit, ATTEMPT, "", 0)] };
       } catch (error) {
         if (!(error instanceof Forbidden)) throw error;
         relay.log.warn({ source, cause: error.message }, "a sign-on to the console was refused");
-        return { ...tokenView(relay, undefined, `You were not signed in: ${error.message}.`), status: 403 };
+        const why = `You were not signed in: ${error.message}.`;
+        return { ...(userOf ? signOnView(userOf, "", why) : tokenView(relay, undefined, why)), status: 403 };
       }
     },
   }),
 ];
+
+function asUser(arrival: Arrival, session: string, next = ""): Redirect {
+  const redirect = /^accounts\/[\w-]+$/.test(next) ? next : "accounts";
+  return { redirect, cookies: [cookie(arrival, USER_COOKIE, session, USER_SESSION_LIFE)] };
+}

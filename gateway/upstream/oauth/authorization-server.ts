@@ -123,7 +123,7 @@ async function clientOf(
   }
   const clientMetadata = {
     client_name: "Onceover",
-    application_type: "native",
+    application_type: redirectUri.startsWith("https:") ? "web" : "native",
     redirect_uris: [redirectUri],
     grant_types: ["authorization_code", "refresh_token"],
     response_types: ["code"],

@@ -1,23 +1,17 @@
 import { createHash, randomBytes } from "node:crypto";
 import { Conflict } from "../../../sdk/errors.ts";
 import type { HttpServer, OAuthSettings } from "../../config/settings.ts";
-import { accessOf, type Access } from "./access.ts";
-import type { Authorization, Registration } from "./authorization-server.ts";
+import type { Access } from "./access.ts";
+import type { Authorization } from "./authorization-server.ts";
+import { redeemCallback, refreshed, secretsIn, serves, type Granted } from "./granted.ts";
 import { OAuthFailed } from "./oauth-failed.ts";
 import type { TokenStore } from "./token-store.ts";
 
 const PENDING_MS = 600_000;
-/** After these, the refresh token will never work again. */
-const FINAL_REFUSALS = new Set<string | undefined>(["invalid_grant", "invalid_client", "unauthorized_client"]);
 
 interface Pending extends Authorization {
   readonly stateSha256: string;
   readonly expiresAt: number;
-}
-
-interface Granted extends Registration {
-  readonly access: Access;
-  readonly refreshToken: string | undefined;
 }
 
 /** One tenant's authorization-code login to one server, kept in the store so that all replicas share it. */
@@ -61,55 +55,26 @@ export class Login {
 
   async finish(callback: URLSearchParams): Promise<void> {
     const pending = await this.#takePending(callback.get("state") ?? "");
-    const code = callback.get("code");
-    if (!code || callback.has("error")) {
-      const error = /^[a-z_]{1,40}$/.exec(callback.get("error") ?? "")?.[0] ?? "no code came back";
-      throw new OAuthFailed(`the login was not granted: ${error}`);
-    }
-    const { redeem } = await import("./authorization-server.ts");
-    const tokens = await redeem(pending, code, callback.get("iss") ?? undefined);
-    const { issuer, client } = pending;
-    const granted: Granted = { issuer, client, access: accessOf(tokens), refreshToken: tokens.refresh_token };
+    const { granted } = await redeemCallback(pending, callback);
     await this.#store.update(this.#tenant, this.#grantedKey, async () => JSON.stringify(granted));
   }
 
   async access(rejected: string | undefined): Promise<Access> {
-    const serves = ({ access }: Granted): boolean => access.token !== rejected && Date.now() < access.renewAt;
     let stored = await this.#store.load(this.#tenant, this.#grantedKey);
-    if (stored !== undefined && !serves(readGranted(stored))) {
+    if (stored !== undefined && !serves(readGranted(stored), rejected)) {
       stored = await this.#store.update(this.#tenant, this.#grantedKey, async (current) => {
         // Another replica may have refreshed it while this one waited for its turn.
-        if (current === undefined || serves(readGranted(current))) return current;
-        const granted = await this.#refresh(readGranted(current), rejected);
+        if (current === undefined || serves(readGranted(current), rejected)) return current;
+        const granted = await refreshed(readGranted(current), this.#oauth, rejected);
         return granted && JSON.stringify(granted);
       });
     }
     if (stored !== undefined) {
-      const { access, refreshToken, client } = readGranted(stored);
-      for (const secret of [refreshToken, client.client_secret]) if (secret) this.#hide(secret);
-      return access;
+      const granted = readGranted(stored);
+      for (const secret of secretsIn(granted)) this.#hide(secret);
+      return granted.access;
     }
     throw new OAuthFailed(`the server needs a login: run \`onceover servers login ${this.#server.name}\``);
-  }
-
-  /** Undefined means that only a new login helps. */
-  async #refresh(granted: Granted, rejected: string | undefined): Promise<Granted | undefined> {
-    const { access, refreshToken, issuer } = granted;
-    if (refreshToken === undefined)
-      return access.token !== rejected && Date.now() < access.expiresAt ? granted : undefined;
-    const { refresh } = await import("./authorization-server.ts");
-    // The config's secret may have been rotated since the login.
-    const { clientId, clientSecret } = this.#oauth;
-    const client = clientId === undefined ? granted.client : { client_id: clientId, client_secret: clientSecret };
-    try {
-      const tokens = await refresh({ issuer, client }, refreshToken);
-      return { issuer, client, access: accessOf(tokens), refreshToken: tokens.refresh_token };
-    } catch (error) {
-      const refusal = error instanceof OAuthFailed ? error.refusal : undefined;
-      // A wrong secret in the config can be put right, and must not cost the login.
-      if (clientId === undefined ? FINAL_REFUSALS.has(refusal) : refusal === "invalid_grant") return undefined;
-      throw error;
-    }
   }
 
   /** A state works once. A wrong one leaves the real login waiting. */

@@ -1,0 +1,40 @@
+import type { Command } from "commander";
+import type { AccountView } from "../../users/register.ts";
+import { remoteApi, withRemoteOptions, type RemoteOptions } from "../remote.ts";
+import { print, printable, printJson, table } from "../terminal.ts";
+
+export function addAccounts(program: Command): void {
+  const accounts = program.command("accounts").description("list and remove the accounts that users have connected");
+
+  withRemoteOptions(accounts.command("list", { isDefault: true }))
+    .description("list your tenant's users' accounts")
+    .option("--server <name>", "only at this server")
+    .option("--user <name>", "only this user's, such as fay@example.com")
+    .action(list);
+
+  withRemoteOptions(accounts.command("remove"))
+    .description("delete a user's stored credential")
+    .argument("<server>", "the server's name")
+    .argument("<user>", 'as "accounts list" shows it')
+    .action(async (server: string, user: string, options: RemoteOptions) => {
+      const answer = await (await remoteApi(options)).post<object>("accounts/remove", { server, user });
+      if (options.json) printJson(answer);
+      else print(printable(`Removed the account of ${user} at ${server}. Only that server can revoke its token.`));
+    });
+}
+
+async function list(options: RemoteOptions & { readonly server?: string; readonly user?: string }): Promise<void> {
+  const { server, user } = options;
+  const query = new URLSearchParams({ ...(server !== undefined && { server }), ...(user !== undefined && { user }) });
+  const answer = await (await remoteApi(options)).get<{ items: AccountView[] }>(`accounts?${query.toString()}`);
+  if (options.json) return printJson(answer);
+  if (answer.items.length === 0) return print("No account is connected. Users connect theirs at /console/accounts.");
+  const rows = answer.items.map((item) => [
+    item.server,
+    item.user,
+    item.account ?? "",
+    item.status,
+    item.connected_at.slice(0, 10),
+  ]);
+  print(table(["SERVER", "USER", "ACCOUNT", "STATUS", "CONNECTED"], rows));
+}

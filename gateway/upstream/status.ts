@@ -1,0 +1,40 @@
+import type { UpstreamSettings } from "../config/settings.ts";
+import type { Pool } from "./pool.ts";
+import type { Lodgings } from "./users/lodgings.ts";
+
+export interface UpstreamStatus {
+  readonly name: string;
+  readonly type: UpstreamSettings["type"];
+  readonly state: "connecting" | "ready" | "down";
+  readonly protocolVersion?: string;
+  readonly tools: number;
+  readonly connections: number;
+  readonly error?: string;
+  readonly retryAt?: Date;
+}
+
+export function statusOf({ context, shared: { link }, links }: Pool): UpstreamStatus {
+  const { catalog } = link.tools;
+  const { down, retryAt } = link.health;
+  const problem = down?.cause ?? context.bearer?.problem;
+  const error = problem ?? catalog?.toolsError;
+  return {
+    name: context.server.name,
+    type: context.server.type,
+    state: problem !== undefined ? "down" : link.connected ? "ready" : "connecting",
+    ...(catalog && { protocolVersion: catalog.protocolVersion }),
+    tools: catalog?.tools.size ?? 0,
+    connections: links.filter(({ connected }) => connected).length,
+    ...(error !== undefined && { error }),
+    ...(retryAt && { retryAt }),
+  };
+}
+
+/** The server is down only if it is so for every user whose credential is not the cause. With no user, nothing is known against it. */
+export function statusOfUsers({ context: { server }, all }: Lodgings): UpstreamStatus {
+  const statuses = all.filter(({ refusedAt }) => refusedAt === undefined).map(({ pool }) => statusOf(pool));
+  const best = statuses.find(({ state }) => state === "ready") ?? statuses.find(({ state }) => state === "connecting");
+  const connections = statuses.reduce((sum, status) => sum + status.connections, 0);
+  const unused = { name: server.name, type: server.type, state: "ready", tools: 0 } as const;
+  return { ...(best ?? statuses[0] ?? unused), connections };
+}
