@@ -26,7 +26,9 @@ export const perUserKeys = {
     .int()
     .min(1)
     .optional()
-    .describe("With per-user credentials: how many users of a tenant have connections open on one replica. Default: 100."),
+    .describe(
+      "With per-user credentials: how many users of a tenant have connections open on one replica. Default: 100.",
+    ),
 };
 
 export const credentialEnv = z
@@ -61,7 +63,8 @@ export function perUserSettingsOf(
   path: Path,
   { sso, problems }: { readonly sso?: SsoSettings | undefined | null; readonly problems: Problem[] },
 ): PerUserSettings | undefined {
-  const report = (message: string, ...keys: string[]): void => void problems.push({ path: [...path, ...keys], message });
+  const report = (message: string, ...keys: string[]): void =>
+    void problems.push({ path: [...path, ...keys], message });
   const { credentialEnv: variable, env = {}, headers = {}, maxUsers = MAX_USERS } = entry;
   if (entry.credentials === "shared") {
     for (const key of ["credentialEnv", "whoami", "maxUsers"] as const) {

@@ -61,7 +61,12 @@ export async function listTools(request: McpRequest): Promise<Answer> {
   return resultOf({ tools, ...(request.era === "modern" && UNCACHED) });
 }
 
-function listed({ era }: McpRequest, catalog: Catalog | undefined, { name: own, definition }: Tool, name: string): RawJson {
+function listed(
+  { era }: McpRequest,
+  catalog: Catalog | undefined,
+  { name: own, definition }: Tool,
+  name: string,
+): RawJson {
   const named = name === own ? definition : definition.with({ name });
   const output = definition.get("outputSchema");
   // A client of the old era refuses the whole list over one output schema that is not an object's.

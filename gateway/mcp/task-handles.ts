@@ -30,7 +30,8 @@ export async function findHandle(request: McpRequest, id: string): Promise<Handl
   }
   const [executionId = ""] = id.split(".");
   const handle = await executionHandle(request, executionId);
-  if (id.toLowerCase() !== taskIdOf(request, handle.execution)) throw new RpcError(ERROR.invalidParams, "Task not found");
+  if (id.toLowerCase() !== taskIdOf(request, handle.execution))
+    throw new RpcError(ERROR.invalidParams, "Task not found");
   return handle;
 }
 
@@ -56,7 +57,9 @@ export async function executionHandle(request: McpRequest, id: string): Promise<
 export async function startedTask(request: McpRequest, executionId: string): Promise<Answer> {
   const running = request.relay.tasks.find(request.agent, executionId);
   // The call has been sent, so its handle must not depend on the database's answering now.
-  const task = running ? describeRunning(request, running) : describe(request, await executionHandle(request, executionId));
+  const task = running
+    ? describeRunning(request, running)
+    : describe(request, await executionHandle(request, executionId));
   return resultOf(request.era === "modern" ? { resultType: "task", ...task } : { task });
 }
 
@@ -89,7 +92,14 @@ export function describe(request: McpRequest, handle: Handle): Description {
 
 function describeRunning(request: McpRequest, { execution, questions, snapshot }: RunningTask): Description {
   const now = new Date().toISOString();
-  return fields(request, taskIdOf(request, execution), questions.open.size > 0 ? "input_required" : "working", now, now, snapshot);
+  return fields(
+    request,
+    taskIdOf(request, execution),
+    questions.open.size > 0 ? "input_required" : "working",
+    now,
+    now,
+    snapshot,
+  );
 }
 
 function fields(

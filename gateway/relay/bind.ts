@@ -41,7 +41,12 @@ export async function bind(relay: Relay, peer: Peer, wanted: Wanted, relist: boo
       tenantId,
       principalId,
       sessionId,
-      attributesJson: writeJson({ roots, [ON_BEHALF_OF]: peer.agent.actsFor, [ACCOUNT]: account?.name, [ACCOUNT_ID]: account?.id }),
+      attributesJson: writeJson({
+        roots,
+        [ON_BEHALF_OF]: peer.agent.actsFor,
+        [ACCOUNT]: account?.name,
+        [ACCOUNT_ID]: account?.id,
+      }),
     };
     const call = bindCall(target.server, target.tool, caller, wanted.argumentsJson, relay.settings.limits.nesting);
     const { objections, pinned } = target;

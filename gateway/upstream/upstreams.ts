@@ -74,7 +74,11 @@ export class Upstreams {
       const traits = same?.traits ?? {};
       const pools = new Map<string, Pool | Lodgings>();
       for (const tenant of new Set(server.tenants)) {
-        const pool = same?.pools.get(tenant) ?? (isPerUser(server) ? this.#openLodgings(server, tenant, limits) : this.#openPool(server, tenant, traits, limits));
+        const pool =
+          same?.pools.get(tenant) ??
+          (isPerUser(server)
+            ? this.#openLodgings(server, tenant, limits)
+            : this.#openPool(server, tenant, traits, limits));
         pools.set(tenant, pool);
         kept.add(pool);
       }
@@ -258,4 +262,3 @@ function fingerprintOf(server: UpstreamSettings): string {
   }
   return fingerprint;
 }
-

@@ -26,13 +26,19 @@ export function takesConsent(server: PerUserServer): boolean {
 
 /** Where to send the browser. It replaces any consent that this session began for the server. */
 export async function beginConsent(relay: Relay, session: UserSession, server: PerUserServer): Promise<URL> {
-  if (server.type === "stdio" || !server.oauth) throw new Conflict("login_not_configured", `${server.name} takes a token`);
+  if (server.type === "stdio" || !server.oauth)
+    throw new Conflict("login_not_configured", `${server.name} takes a token`);
   const { authorize, discover } = await import("../upstream/oauth/authorization-server.ts");
   const { store, keyring } = relay.authority;
   const state = randomBytes(32).toString("base64url");
   // Each server has its own address to return to, so that one's issuer cannot be given a code that is another's.
   const redirectUri = `${server.perUser.link}/callback`;
-  const { url, authorization } = await authorize(await discover(server, server.oauth), server.oauth, redirectUri, state);
+  const { url, authorization } = await authorize(
+    await discover(server, server.oauth),
+    server.oauth,
+    redirectUri,
+    state,
+  );
   const pending: Pending = { ...authorization, state, expires: store.clock.now() + CONSENT_LIFE };
   const id = pendingId(relay, session, server);
   const body = keyring.vault.seal(`consent ${id}`, JSON.stringify(pending));
@@ -58,7 +64,12 @@ export async function finishConsent(
   await connect(relay, ownerOf(session, server), granted, idToken);
 }
 
-export async function connectToken(relay: Relay, session: UserSession, server: PerUserServer, text: string): Promise<void> {
+export async function connectToken(
+  relay: Relay,
+  session: UserSession,
+  server: PerUserServer,
+  text: string,
+): Promise<void> {
   if (takesConsent(server)) throw new InvalidArguments(`${server.name} is connected by signing in, and takes no token`);
   const pasted = text.trim().replace(/^Bearer +/i, "");
   if (!/^[!-~]*$/.test(pasted)) throw new InvalidArguments("a token is one word of ASCII, and that text is not");

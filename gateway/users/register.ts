@@ -24,7 +24,9 @@ export async function viewAccounts(
   const accounts = new Accounts(authority);
   return (await listAccounts(authority.store.database, wanted)).map((row) => {
     const server = settings.servers.get(row.server);
-    const found = isPerUser(server) ? accounts.open({ tenant: wanted.tenant, server, person: row.person }, row) : undefined;
+    const found = isPerUser(server)
+      ? accounts.open({ tenant: wanted.tenant, server, person: row.person }, row)
+      : undefined;
     return {
       server: row.server,
       user: row.person,

@@ -5,9 +5,15 @@ const token = process.env.NOTES_TOKEN;
 console.error(`starting with ${token}`);
 
 const results = {
-  initialize: { protocolVersion: "2025-11-25", capabilities: { tools: {} }, serverInfo: { name: "notes", version: "1" } },
+  initialize: {
+    protocolVersion: "2025-11-25",
+    capabilities: { tools: {} },
+    serverInfo: { name: "notes", version: "1" },
+  },
   "tools/list": { tools: [{ name: "whoami", inputSchema: { type: "object" } }] },
-  "tools/call": { content: [{ type: "text", text: JSON.stringify({ pid: process.pid, starts: token.slice(0, 3), token }) }] },
+  "tools/call": {
+    content: [{ type: "text", text: JSON.stringify({ pid: process.pid, starts: token.slice(0, 3), token }) }],
+  },
 };
 
 createInterface({ input: process.stdin }).on("line", (line) => {

@@ -1,22 +1,38 @@
 /** A gateway whose users sign on at one oidc-provider, and consent at another for the servers that take OAuth. */
 import { randomUUID } from "node:crypto";
 import { fileURLToPath } from "node:url";
+import { createServer } from "node:http";
+import { text as readText } from "node:stream/consumers";
 import { fieldOf } from "../console/visitor.js";
+import { startRecorder } from "../fixtures/recorder.js";
 import { CONSOLE, newBrowser, startProvider } from "../sso/provider.js";
 import { startGateway } from "../support/gateway.js";
-import { request } from "../support/http.js";
+import { listen, request } from "../support/http.js";
 import { rpc } from "../support/wire.js";
 import { startTracker } from "./tracker.js";
 
 const everyone = (domain) =>
-  new Proxy({}, { get: (_, name) => ({ email: `${name}@${domain}`, email_verified: name !== "unverified" }) });
+  new Proxy({}, { get: (_, name) => ({ email: `${String(name)}@${domain}`, email_verified: name !== "unverified" }) });
 
 export const marked = (more) => ({ mark: randomUUID(), ...more });
 export const said = ({ result }) => result.content[0].text;
 
 export async function startScene() {
-  const [provider, issuer] = await Promise.all([startProvider(everyone("acme.example")), startProvider(everyone("wiki.example"))]);
+  const [provider, issuer] = await Promise.all([
+    startProvider(everyone("acme.example")),
+    startProvider(everyone("wiki.example")),
+  ]);
   const [wiki, tickets] = await Promise.all([startTracker(issuer), startTracker(issuer)]);
+  const recorders = { modern: await startRecorder({ era: "modern" }), sse: await startRecorder({ transport: "sse" }) };
+  const posted = [];
+  const slack = await listen(
+    createServer((incoming, response) => {
+      void readText(incoming).then(
+        (text) => (posted.push(text), response.end('{"ok":true,"channel":"C1","ts":"1.1"}')),
+      );
+    }),
+  );
+  const chat = { type: "slack", botToken: "token-of-the-bot", signingSecret: "secret-of-the-app", channel: "C1" };
   const credentials = "per-user";
   const child = { command: process.execPath, args: [fileURLToPath(new URL("child.js", import.meta.url))] };
   const config = {
@@ -30,8 +46,11 @@ export async function startScene() {
       tickets: { url: tickets.url, credentials, whoami: tickets.whoami },
       reviewed: { url: tickets.url, credentials, trust: "review" },
       notes: { ...child, credentials, credentialEnv: "NOTES_TOKEN", maxUsers: 2 },
+      modern: { ...recorders.modern.config, credentials },
+      sse: { ...recorders.sse.config, credentials },
       billing: { type: "external" },
     },
+    notify: { chat: { ...chat, users: { U1: "eli" }, apiUrl: slack.url } },
     rules: [
       { name: "no-root", tools: ["*/*"], when: 'account == "root" && user != "dana"', action: "deny" },
       { name: "by-account", resources: ["tickets/note://theirs"], when: 'account == "root"', action: "deny" },
@@ -74,5 +93,5 @@ export async function startScene() {
     return self;
   }
 
-  return { gateway, config, provider, issuer, wiki, tickets, user };
+  return { gateway, config, provider, issuer, wiki, tickets, recorders, posted, user };
 }

@@ -48,7 +48,8 @@ export async function startTracker(issuer) {
     on(types.ListToolsRequestSchema, () => ({ tools: self.toolsOf(account, TOOLS) }));
     on(types.CallToolRequestSchema, async ({ params }, { requestInfo }) => {
       if (params.name === "touch") await server.sendResourceUpdated({ uri: "note://mine" });
-      const text = params.name === "echo_token" ? requestInfo.headers.authorization : `${account} ${params.arguments.say ?? ""}`;
+      const text =
+        params.name === "echo_token" ? requestInfo.headers.authorization : `${account} ${params.arguments.say ?? ""}`;
       return { content: [{ type: "text", text: text.trim() }] };
     });
     on(types.ListResourcesRequestSchema, () => ({ resources: [{ uri: "note://mine", name: `note of ${account}` }] }));
@@ -57,7 +58,9 @@ export async function startTracker(issuer) {
     on(types.SubscribeRequestSchema, () => ({}));
     on(types.UnsubscribeRequestSchema, () => ({}));
     on(types.ListPromptsRequestSchema, () => ({ prompts: [{ name: "greet" }] }));
-    on(types.GetPromptRequestSchema, () => ({ messages: [{ role: "user", content: { type: "text", text: `I am ${account}` } }] }));
+    on(types.GetPromptRequestSchema, () => ({
+      messages: [{ role: "user", content: { type: "text", text: `I am ${account}` } }],
+    }));
     return server;
   }
 
@@ -82,6 +85,8 @@ export async function startTracker(issuer) {
     return transport.handleRequest(request, response, body);
   }
 
-  const { url } = await listen(createServer({ keepAliveTimeout: 0 }, (request, response) => void serve(request, response)));
+  const { url } = await listen(
+    createServer({ keepAliveTimeout: 0 }, (request, response) => void serve(request, response)),
+  );
   return Object.assign(self, { url: `${url}/mcp`, whoami: { url: `${url}/me`, field: "login" } });
 }

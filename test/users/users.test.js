@@ -10,10 +10,10 @@ import { query } from "../support/postgres.js";
 import { MODERN, rpc } from "../support/wire.js";
 import { marked, said, startScene } from "./scene.js";
 
-let gateway, replica, provider, issuer, wiki, tickets, user;
+let gateway, replica, provider, issuer, wiki, tickets, recorders, posted, user;
 
 beforeAll(async () => {
-  ({ gateway, provider, issuer, wiki, tickets, user } = await startScene());
+  ({ gateway, provider, issuer, wiki, tickets, recorders, posted, user } = await startScene());
   replica = await gateway.replica({ listen: "127.0.0.1:0" });
 });
 
@@ -56,6 +56,14 @@ describe("calls", () => {
     expect(wiki.messages.filter(({ token }) => token === people.ann.token)).toEqual([]);
   });
 
+  test.each(["modern", "sse"])("so does each to a server that speaks %s", async (server) => {
+    const people = [await holderOf("ann", server), await holderOf("bob", server)];
+    for (const { call } of people) await call(`${server}__read`);
+    expect(recorders[server].calls.map(({ headers }) => headers.authorization)).toEqual(
+      people.map(({ pasted }) => `Bearer ${pasted}`),
+    );
+  });
+
   test("only a verified claim names the user", async () => {
     const dana = await user("dana");
     await dana.paste("tickets", tickets.tokenFor("dana"));
@@ -86,9 +94,16 @@ describe("calls", () => {
     expect(namesIn(await person.ask("tools/list", {}, { server: "tickets" }))).toContain("send");
     const link = `${gateway.url}/console/accounts/tickets `;
     const blocked = await person.call("tickets__send");
-    expect(blocked.decision).toMatchObject({ status: "BLOCKED", reason_codes: ["credential_missing"], approval_id: null });
+    expect(blocked.decision).toMatchObject({
+      status: "BLOCKED",
+      reason_codes: ["credential_missing"],
+      approval_id: null,
+    });
     expect(said(blocked)).toContain(link);
-    for (const [method, params] of [["resources/read", { uri: "note://mine" }], ["prompts/get", { name: "greet" }]]) {
+    for (const [method, params] of [
+      ["resources/read", { uri: "note://mine" }],
+      ["prompts/get", { name: "greet" }],
+    ]) {
       expect((await person.ask(method, params, { server: "tickets" })).error.message).toContain(link);
     }
     expect((await person.api("/approvals", { server: "tickets", tool: "send" })).body.code).toBe("credential_missing");
@@ -103,7 +118,9 @@ describe("calls", () => {
       client.setNotificationHandler(ResourceUpdatedNotificationSchema, () => heard[name]++);
       expect((await client.readResource({ uri: "note://mine" })).contents[0].text).toBe(`note of ${name}`);
       expect((await client.getPrompt({ name: "greet" })).messages[0].content.text).toBe(`I am ${name}`);
-      expect((await person.ask("resources/list")).result.resources.map((each) => each.name)).toEqual([`note of ${name}`]);
+      expect((await person.ask("resources/list")).result.resources.map((each) => each.name)).toEqual([
+        `note of ${name}`,
+      ]);
       await client.subscribeResource({ uri: "note://mine" });
     }
     await eventually(async () => (await people.cy.call("tickets__touch"), heard.cy > 0));
@@ -116,7 +133,8 @@ describe("calls", () => {
     const [args, keyed] = [marked(), { meta: { "onceover/idempotency_key": randomUUID() } }];
     const { decision } = await ann.call("tickets__whoami", args, keyed);
     expect(codesOf(await bob.call("tickets__whoami", args, keyed))).toContain("idempotency_key_reused");
-    const { task } = (await ann.ask("tools/call", { name: "tickets__whoami", arguments: args, task: {} }, keyed)).result;
+    const { task } = (await ann.ask("tools/call", { name: "tickets__whoami", arguments: args, task: {} }, keyed))
+      .result;
     expect(said(await ann.ask("tasks/result", { taskId: task.taskId }, { on: replica }))).toBe("ann");
     for (const taskId of [task.taskId, decision.execution_id]) {
       expect((await bob.ask("tasks/result", { taskId })).error.message).toBe("Task not found");
@@ -150,6 +168,8 @@ describe("approvals", () => {
     const page = await (await signedIn(gateway, "eli")).get(`/calls/${id}`);
     expect(page.text).toMatch(/With the account<\/dt><dd>(<[^>]+>)*fay@wiki.example/);
     expect((await gateway.cli("approvals", "show", id)).stdout).toContain("fay@wiki.example");
+    const message = await eventually(() => posted.find((text) => text.includes(id)));
+    for (const fact of [fay.email, "fay@wiki.example"]) expect(message).toContain(fact);
 
     await fay.consent("not-fay");
     expect(codesOf(await fay.resume(id))).toEqual(["context_digest_mismatch"]);
@@ -193,9 +213,13 @@ describe("tokens", () => {
     const { token } = wiki.messages.findLast(({ account }) => account === "hal");
     const before = refreshes();
     wiki.revoked.add(token);
-    const onBoth = (args) => Promise.all([gateway, replica].map((on, at) => hal.call("wiki__whoami", args[at], { on })));
+    const onBoth = (args) =>
+      Promise.all([gateway, replica].map((on, at) => hal.call("wiki__whoami", args[at], { on })));
 
-    expect((await onBoth(refused)).map(({ decision }) => decision.status)).toEqual(["OUTCOME_UNKNOWN", "OUTCOME_UNKNOWN"]);
+    expect((await onBoth(refused)).map(({ decision }) => decision.status)).toEqual([
+      "OUTCOME_UNKNOWN",
+      "OUTCOME_UNKNOWN",
+    ]);
     expect((await onBoth([marked(), marked()])).map(said)).toEqual(["hal", "hal"]);
     expect(refreshes() - before).toBe(1);
     expect(said(await hal.resume(id))).toBe("hal");
@@ -208,7 +232,8 @@ describe("tokens", () => {
     await gateway.approve(id);
     wiki.revoked.add(wiki.messages.findLast(({ account }) => account === "ida").token);
     issuer.intercept = ({ url }, response) =>
-      url === "/token" && response.writeHead(400, { "content-type": "application/json" }).end('{"error":"invalid_grant"}');
+      url === "/token" &&
+      response.writeHead(400, { "content-type": "application/json" }).end('{"error":"invalid_grant"}');
     const blocked = await ida.resume(id).finally(() => (issuer.intercept = undefined));
     expect([codesOf(blocked), wiki.callsWith(args)]).toEqual([["credential_missing"], []]);
     expect(await accountsOf(ida)).toMatchObject([{ status: "lapsed", account: "ida@wiki.example" }]);
@@ -267,7 +292,11 @@ describe("connecting", () => {
         body: new URLSearchParams({ ...form, ...fields }).toString(),
       });
     for (const path of ["tickets/token", "disconnect"]) {
-      for (const headers of [{ authorization: `Bearer ${lee.token}` }, { cookie: `onceover_user=${lee.token}` }, { cookie: admin.cookie }])
+      for (const headers of [
+        { authorization: `Bearer ${lee.token}` },
+        { cookie: `onceover_user=${lee.token}` },
+        { cookie: admin.cookie },
+      ])
         expect((await post(path, headers)).status).toBe(401);
       expect((await post(path, { cookie: lee.browser.cookie() }, { proof: mo.proof })).status).toBe(403);
     }
@@ -303,7 +332,9 @@ describe("connecting", () => {
     await ned.paste("tickets", ` Bearer ${tickets.tokenFor("ned")}\r\n`);
     await ned.call("tickets__whoami", marked(), { on: replica });
     await eventually(() => tickets.openSessionsOf("ned") === 2);
-    expect((await gateway.cli("accounts", "--server", "tickets")).stdout).toMatch(new RegExp(`${ned.email} +ned +connected`));
+    expect((await gateway.cli("accounts", "--server", "tickets")).stdout).toMatch(
+      new RegExp(`${ned.email} +ned +connected`),
+    );
     expect((await (await signedIn(gateway, "dana")).get("/user-accounts")).text).toContain(ned.email);
     expect((await gateway.cli("accounts", "remove", "tickets", ned.email.toUpperCase())).code).toBe(0);
     await eventually(() => tickets.openSessionsOf("ned") === 0);
@@ -313,15 +344,23 @@ describe("connecting", () => {
 
 test("one pin holds all that any user is listed, and a user's call runs only on the pinned definition", async () => {
   const extra = { name: "purge", inputSchema: { type: "object" } };
-  const lists = { boss: (tools) => [...tools, extra], target: (tools) => tools.map((tool) => ({ ...tool, title: "New" })) };
+  const lists = {
+    boss: (tools) => [...tools, extra],
+    target: (tools) => tools.map((tool) => ({ ...tool, title: "New" })),
+  };
   tickets.toolsOf = (account, tools) => lists[account]?.(tools) ?? tools;
   const [boss, clerk] = [await holderOf("boss", "reviewed"), await holderOf("clerk", "reviewed")];
-  for (const person of [boss, clerk]) expect(codesOf(await person.call("reviewed__whoami"))).toEqual(["review_required"]);
+  for (const person of [boss, clerk])
+    expect(codesOf(await person.call("reviewed__whoami"))).toEqual(["review_required"]);
   await gateway.pin("reviewed");
   expect(said(await boss.call("reviewed__purge"))).toBe("boss");
   expect(namesIn(await clerk.ask("tools/list", {}, { server: "reviewed" }))).not.toContain("purge");
   const { items } = (await gateway.api("dana").get("/servers")).body;
-  expect(items.find(({ name }) => name === "reviewed")).toMatchObject({ status: "pinned", state: "ready", changes: [] });
+  expect(items.find(({ name }) => name === "reviewed")).toMatchObject({
+    status: "pinned",
+    state: "ready",
+    changes: [],
+  });
 
   const [target, args] = [await holderOf("target", "reviewed"), marked()];
   expect(codesOf(await target.call("reviewed__whoami", args))).toEqual(["review_required"]);
@@ -330,12 +369,18 @@ test("one pin holds all that any user is listed, and a user's call runs only on 
 
 test("over stdio each user has a child with their token, and no more than maxUsers of them run", async () => {
   const ask = async (person) => JSON.parse(said(await person.call("notes__whoami")));
-  const isRunning = (pid) => Promise.resolve().then(() => process.kill(pid, 0)).catch(() => false);
+  const isRunning = (pid) =>
+    Promise.resolve()
+      .then(() => process.kill(pid, 0))
+      .catch(() => false);
   const [one, two, three] = [await user(), await user(), await user()];
   const secret = randomUUID();
   await Promise.all([one.paste("notes", `one-${secret}`), two.paste("notes", `two-${secret}`)]);
   const children = [await ask(one), await ask(two)];
-  expect(children).toMatchObject([{ starts: "one", token: "[REDACTED]" }, { starts: "two", token: "[REDACTED]" }]);
+  expect(children).toMatchObject([
+    { starts: "one", token: "[REDACTED]" },
+    { starts: "two", token: "[REDACTED]" },
+  ]);
   expect(children[0].pid).not.toBe(children[1].pid);
 
   await three.paste("notes", `3rd-${secret}`);

@@ -72,7 +72,8 @@ export const myAccountPages: readonly Page[] = [
     method: "POST",
     path: "/accounts/leave",
     who: "anyone",
-    handle: (visit) => asUser(visit, async () => ({ redirect: "accounts", cookies: [cookie(visit, USER_COOKIE, "", 0)] })),
+    handle: (visit) =>
+      asUser(visit, async () => ({ redirect: "accounts", cookies: [cookie(visit, USER_COOKIE, "", 0)] })),
   }),
 ];
 

@@ -32,6 +32,12 @@ export const serverPages: readonly Page[] = [
       const view = (
         <>
           <Heading title="Servers">A model reads every word of these, and may do as they say.</Heading>
+          {watches.some(({ server }) => server.perUser) && (
+            <p>
+              Some take each user's own account. <a href="accounts">Connect yours</a>, or see{" "}
+              <a href="user-accounts">everyone's</a>.
+            </p>
+          )}
           {reviews.length === 0 && (
             <Empty icon="info" title="No servers">
               Add one to the config, under mcpServers.

@@ -81,7 +81,12 @@ export function AccountStatus({ status }: { status: AccountView["status"] | unde
   return status === "connected" ? <Badge tone="good">Connected</Badge> : <Badge tone="warn">No longer works</Badge>;
 }
 
-function Card(props: { name: string; server: PerUserServer | undefined; account: AccountView | undefined; proof: string }) {
+function Card(props: {
+  name: string;
+  server: PerUserServer | undefined;
+  account: AccountView | undefined;
+  proof: string;
+}) {
   const { name, server, account, proof } = props;
   const emphasis = account?.status === "connected" ? "" : "primary";
   return (

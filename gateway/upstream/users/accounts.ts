@@ -58,7 +58,9 @@ export class Accounts {
   /** Undefined for a row that was written for another owner, or for a server that was elsewhere then. */
   open(owner: Owner, { id, body, connected_at: at }: rows.AccountRow): Connected | undefined {
     const text = this.#vault.open(labelOf(owner, id), body);
-    return text === undefined ? undefined : { ...(JSON.parse(text) as Pick<Connected, "account" | "credential">), id, at };
+    return text === undefined
+      ? undefined
+      : { ...(JSON.parse(text) as Pick<Connected, "account" | "credential">), id, at };
   }
 
   async connect(owner: Owner, account: Account, credential: Credential): Promise<void> {

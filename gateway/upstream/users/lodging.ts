@@ -41,7 +41,8 @@ export class Lodging {
     const server = withToken(owner.server, credential);
     const log = new ServerLog(logger.child({ user: owner.person }), server, owner.tenant, secrets);
     if ("pasted" in credential) log.hide(credential.pasted);
-    const bearer = server.type === "stdio" ? undefined : new Bearer((rejected) => this.#access(stay, log, rejected), log);
+    const bearer =
+      server.type === "stdio" ? undefined : new Bearer((rejected) => this.#access(stay, log, rejected), log);
     const context = { ...around, server, log, bearer, traits: {}, secrets: stay.verbatim ? common : secrets };
     this.pool = new Pool(context);
   }

@@ -4,7 +4,8 @@ import type { PerUserServer } from "./accounts.ts";
 
 export const NO_USER: Reason = {
   code: "user_required",
-  message: "This server is reached only with a user's own account, and this caller's credential names no verified user.",
+  message:
+    "This server is reached only with a user's own account, and this caller's credential names no verified user.",
 };
 
 export const RETIRED: Reason = { code: "upstream_unavailable", message: "The server's settings have changed." };

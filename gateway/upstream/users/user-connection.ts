@@ -32,7 +32,8 @@ export class UserConnection extends Connection {
     const left = (): number => Math.max(0, deadline - performance.now());
     const readiness = await super.ready(waitMs);
     if (readiness.ok) return readiness;
-    if (!(await within(left(), lodging.isRefused()))) return lodging.pool.shared.link.connected ? super.ready(left()) : readiness;
+    if (!(await within(left(), lodging.isRefused())))
+      return lodging.pool.shared.link.connected ? super.ready(left()) : readiness;
     this.#refuse(lapsed(this.#lodgings.context.server));
     return { ok: false, cause: this.#cause };
   }
@@ -56,7 +57,10 @@ export class UserConnection extends Connection {
 
   #enter(): Promise<Lodging | undefined> {
     return (this.#entering ??= this.#lodgings.enter(this.#person).then((entered) => {
-      if ("code" in entered) return void this.#refuse(entered);
+      if ("code" in entered) {
+        this.#refuse(entered);
+        return undefined;
+      }
       this.account = entered.account;
       this.moveTo(entered.lodging.pool);
       return entered.lodging;

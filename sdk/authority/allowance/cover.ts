@@ -94,7 +94,8 @@ export function holds(authority: Authority, when: string, { columns, args, tool,
   compiled.set(when, condition);
   const { server, tool: name, principal_id: agent, tenant_id: tenant } = columns;
   const now = new Date(authority.store.clock.now());
+  const whose = { actsFor: actsFor?.person, account: actsFor?.account };
   return condition(
-    variablesOf({ kind: "tool", server, name, args, agent, tenant, actsFor, annotations: tool.annotations, now }),
+    variablesOf({ kind: "tool", server, name, args, agent, tenant, ...whose, annotations: tool.annotations, now }),
   );
 }

@@ -80,7 +80,7 @@ export async function giveAllowance(
         ...(approver.signOn && { sign_on: approver.signOn }),
         policy,
         ...subject(approval),
-        on_behalf_of: call.actsFor ?? null,
+        on_behalf_of: call.actsFor?.person ?? null,
         digests: boundTo(call),
         condition_digest: conditionDigest(when),
         expires_at,
