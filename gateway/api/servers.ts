@@ -7,7 +7,7 @@ import { pageOf, route, type Route } from "./route.ts";
 const serverView = reviewView.extend({
   type: z.string(),
   identity: z.string(),
-  state: z.enum(["connecting", "ready", "down", "external"]).describe("As the replica that answers sees it."),
+  state: z.enum(["connecting", "ready", "down", "idle", "external"]).describe("As the replica that answers sees it."),
   protocol_version: z.string().nullable(),
   tools: z.int(),
   connections: z.int(),

@@ -39,7 +39,9 @@ export function addMetrics(app: FastifyInstance, relay: Relay): void {
     await counted.done;
     inFlight.set(relay.running.size);
     serverUp.reset();
-    const statuses = relay.settings.tenants.flatMap((tenant) => relay.upstreams.status(tenant));
+    const statuses = relay.settings.tenants
+      .flatMap((tenant) => relay.upstreams.status(tenant))
+      .filter(({ state }) => state !== "idle");
     for (const { name } of statuses) serverUp.set({ server: name }, 1);
     for (const { name, state } of statuses) if (state !== "ready") serverUp.set({ server: name }, 0);
     return reply.type(registry.contentType).send(await Registry.merge([callMetrics, registry]).metrics());

@@ -5,7 +5,8 @@ import type { Lodgings } from "./users/lodgings.ts";
 export interface UpstreamStatus {
   readonly name: string;
   readonly type: UpstreamSettings["type"];
-  readonly state: "connecting" | "ready" | "down";
+  /** `idle` is for a server with per-user credentials that no user has a connection to. */
+  readonly state: "connecting" | "ready" | "down" | "idle";
   readonly protocolVersion?: string;
   readonly tools: number;
   readonly connections: number;
@@ -30,11 +31,11 @@ export function statusOf({ context, shared: { link }, links }: Pool): UpstreamSt
   };
 }
 
-/** The server is down only if it is so for every user whose credential is not the cause. With no user, nothing is known against it. */
+/** The server is down only if it is so for every user whose credential is not the cause. */
 export function statusOfUsers({ context: { server }, all }: Lodgings): UpstreamStatus {
   const statuses = all.filter(({ refusedAt }) => refusedAt === undefined).map(({ pool }) => statusOf(pool));
   const best = statuses.find(({ state }) => state === "ready") ?? statuses.find(({ state }) => state === "connecting");
   const connections = statuses.reduce((sum, status) => sum + status.connections, 0);
-  const unused = { name: server.name, type: server.type, state: "ready", tools: 0 } as const;
+  const unused = { name: server.name, type: server.type, state: "idle", tools: 0 } as const;
   return { ...(best ?? statuses[0] ?? unused), connections };
 }

@@ -1,4 +1,6 @@
 import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { ResourceUpdatedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { beforeAll, describe, expect, test } from "vitest";
 import { signedIn } from "../console/visitor.js";
@@ -153,6 +155,12 @@ describe("calls", () => {
     const flags = ["--agent", "oauth:chat", "--account", "root", "--user", "sso:x@acme.example", "--json"];
     const explained = await gateway.cli("policy", "explain", "tickets/whoami", ...flags);
     expect(JSON.parse(explained.stdout).verdict).toEqual({ action: "deny", rule: "no-root" });
+    const cases = [
+      { tool: "tickets/whoami", agent: "oauth:chat", account: "root", expect: "deny" },
+      { tool: "tickets/whoami", agent: "oauth:chat", account: "root", actsFor: "dana", expect: "allow" },
+    ];
+    writeFileSync(join(gateway.dir, "cases.json"), JSON.stringify(cases));
+    expect((await gateway.cli("policy", "test", "cases.json")).code).toBe(0);
   });
 });
 
@@ -166,7 +174,7 @@ describe("approvals", () => {
       upstream_account_id: "fay",
     });
     const page = await (await signedIn(gateway, "eli")).get(`/calls/${id}`);
-    expect(page.text).toMatch(/With the account<\/dt><dd>(<[^>]+>)*fay@wiki.example/);
+    expect(page.text).toMatch(/Account<\/dt><dd>(<[^>]+>)*fay@wiki.example/);
     expect((await gateway.cli("approvals", "show", id)).stdout).toContain("fay@wiki.example");
     const message = await eventually(() => posted.find((text) => text.includes(id)));
     for (const fact of [fay.email, "fay@wiki.example"]) expect(message).toContain(fact);
@@ -349,14 +357,16 @@ test("one pin holds all that any user is listed, and a user's call runs only on 
     target: (tools) => tools.map((tool) => ({ ...tool, title: "New" })),
   };
   tickets.toolsOf = (account, tools) => lists[account]?.(tools) ?? tools;
+  const status = async () =>
+    (await gateway.api("dana").get("/servers")).body.items.find(({ name }) => name === "reviewed");
+  expect(await status()).toMatchObject({ status: "unpinned", state: "idle" });
   const [boss, clerk] = [await holderOf("boss", "reviewed"), await holderOf("clerk", "reviewed")];
   for (const person of [boss, clerk])
     expect(codesOf(await person.call("reviewed__whoami"))).toEqual(["review_required"]);
   await gateway.pin("reviewed");
   expect(said(await boss.call("reviewed__purge"))).toBe("boss");
   expect(namesIn(await clerk.ask("tools/list", {}, { server: "reviewed" }))).not.toContain("purge");
-  const { items } = (await gateway.api("dana").get("/servers")).body;
-  expect(items.find(({ name }) => name === "reviewed")).toMatchObject({
+  expect(await status()).toMatchObject({
     status: "pinned",
     state: "ready",
     changes: [],

@@ -30,6 +30,7 @@ const written = z.strictObject({
   agent: text,
   tenant: text,
   actsFor: text,
+  account: text,
   now: z.iso.datetime({ offset: true, error: "must be a date, a time and a zone: 2030-01-31T09:00:00Z" }).optional(),
   expect: z.enum(["allow", "approve", "deny", "error"]),
   rule: text,
@@ -94,7 +95,7 @@ function caseOf(item: unknown, path: Path, rules: Rules, problems: Problem[]): O
   const now = new Date(call.now ?? Date.now());
   return {
     name: call.name ?? `${server}/${name}`,
-    question: { kind, server, name, args, annotations, agent, tenant, actsFor, now },
+    question: { kind, server, name, args, annotations, agent, tenant, actsFor, account: call.account, now },
     expected: { action: call.expect, rule: call.rule },
   };
 }

@@ -67,7 +67,7 @@ async function* pages(api: ApiClient, { agent, server, limit }: ReplayOptions): 
 }
 
 function questionOf(call: PastCall): Question {
-  const attributes = readStored(call.attributes_json ?? "{}");
+  const actsFor = actsForIn(readStored(call.attributes_json ?? "{}"));
   return {
     kind: "tool",
     server: call.server,
@@ -76,7 +76,8 @@ function questionOf(call: PastCall): Question {
     annotations: readStored(call.annotations_json ?? "{}"),
     agent: call.principal_id,
     tenant: call.tenant_id,
-    actsFor: actsForIn(attributes),
+    actsFor: actsFor?.person,
+    account: actsFor?.account,
     now: new Date(call.at),
   };
 }

@@ -100,7 +100,7 @@ function Details({ story: { call, approval, execution, request, entries } }: { s
         facts={[
           ["Agent", <Name text={call.principal_id} />],
           ["On behalf of", actsFor && <Name text={actsFor.person} />],
-          ["With the account", actsFor?.account && <Name text={actsFor.account} />],
+          ["Account", actsFor?.account && <Name text={actsFor.account} />],
           ["Server", <Name text={call.server_identity} />],
           ["Rule", approval?.rule ?? ruled],
           ["Session", typeof request?.session_id === "string" && <Json json={JSON.stringify(request.session_id)} />],
