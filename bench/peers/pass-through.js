@@ -11,6 +11,7 @@ const app = fastify({ bodyLimit: 16 * 1024 * 1024 });
 app.removeAllContentTypeParsers();
 app.addContentTypeParser("*", { parseAs: "buffer" }, (_request, body, done) => done(null, body));
 app.post("/mcp", async ({ body }, reply) => {
+  // oxlint-disable-next-line typescript/await-thenable -- with an untyped body, it picks the overload that takes a callback
   const response = await pool.request({ method: "POST", path, headers, body });
   const answer = Buffer.from(await response.body.arrayBuffer());
   return reply.code(response.statusCode).type("application/json").send(answer);

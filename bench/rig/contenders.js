@@ -39,16 +39,18 @@ export const sdkProxy = ({ url }, major) => serve((port) => [inBench("peers/sdk-
 export const mcpProxy = () =>
   serve((port) => [
     inBench("node_modules/.bin/mcp-proxy"),
-    ...["--host", "127.0.0.1", "--port", port, "--server", "stream", "--no-eventStore", "--", STDIO.command],
+    ...`--host 127.0.0.1 --port ${port} --server stream --no-eventStore --`.split(" "),
+    STDIO.command,
     ...STDIO.args,
   ]);
 
 /** With the settings that make it fastest: no log, and a child for each session, not for each call. */
 export const supergateway = () =>
   serve((port) => [
-    ...["--import", inBench("peers/loopback.js"), inBench("node_modules/.bin/supergateway")],
-    ...["--port", port, "--outputTransport", "streamableHttp", "--stateful", "--logLevel", "none"],
-    ...["--stdio", `exec "${STDIO.command}" "${UPSTREAM}" stdio`],
+    `--import=${inBench("peers/loopback.js")}`,
+    inBench("node_modules/.bin/supergateway"),
+    ...`--port ${port} --outputTransport streamableHttp --stateful --logLevel none --stdio`.split(" "),
+    `exec "${STDIO.command}" "${UPSTREAM}" stdio`,
   ]);
 
 /** A server as `initdb` leaves it, but for `settings`. */

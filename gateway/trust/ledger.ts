@@ -6,6 +6,7 @@ import { StoreUnavailable } from "../../sdk/errors.ts";
 import type { ContentOf } from "../../sdk/evidence/certificate.ts";
 import { readPin, writePin, type PinKey } from "../../sdk/store/pins.ts";
 import type { ApprovalRow } from "../../sdk/store/rows.ts";
+import { onceEach, SharedRead } from "../../sdk/store/shared-read.ts";
 import { alertAdmins } from "./alert.ts";
 import { changesOf, newChanges, toolsOf } from "./changes.ts";
 import { isAboutServer, slotOf, type Definition } from "./definition.ts";
@@ -30,6 +31,7 @@ export class Ledger {
   readonly #authority: Authority;
   readonly #key: PinKey;
   readonly #queue: Promise<(record: TrustRecord) => Edit>[] = [];
+  readonly #refreshes = new SharedRead(onceEach(() => this.#refresh()));
   #flushing: Promise<void> | undefined;
   /** The highest version that this replica has believed. */
   #highest = 0;
@@ -63,7 +65,11 @@ export class Ledger {
   }
 
   /** Catches up with what other replicas have written. Throws StoreUnavailable. */
-  async refresh(): Promise<void> {
+  refresh(): Promise<void> {
+    return this.#refreshes.read(undefined);
+  }
+
+  async #refresh(): Promise<void> {
     const known = this.version;
     const { version, body } = await readPin(this.#authority.store.database, this.#key, known);
     // An answer that was overtaken by a later one is no step back.

@@ -47,6 +47,8 @@ function load(file: KeyFile): Keys {
   return { keySet, believed, signing: { kid, publicKey, sign: (text) => sign(null, Buffer.from(text), privateKey) } };
 }
 
+const REMEMBERED = 2048;
+
 /** The keys in `keyDir`. They are the only ones that this process trusts; the database has no say in it. */
 export class Keyring {
   readonly keyDir: string;
@@ -54,6 +56,8 @@ export class Keyring {
   readonly vault: Vault;
   #keys: Keys;
   #loaded = "";
+  /** The newest votes and grants that were signed here. Read back byte for byte, they need no signature check. */
+  readonly #own = new Map<string, string>();
 
   constructor(keyDir: string, file: KeyFile) {
     this.keyDir = keyDir;
@@ -100,6 +104,7 @@ export class Keyring {
     const signature = SIGNATURE_PREFIX + bytes.toString("base64url");
     // The four keys are written in RFC 8785 order, which saves canonicalizing the content a second time.
     const body = `{"canon":"${CANON}","content":${canonical},"content_hash":"${content_hash}","signature":"${signature}"}`;
+    if ((content as Content).kind === "mcp_approval") this.#remember(content_hash, body);
     return { certificate: { canon: CANON, content, content_hash, signature }, content_hash, body: Buffer.from(body) };
   }
 
@@ -110,6 +115,7 @@ export class Keyring {
     try {
       const { content, signature } = JSON.parse(text) as Certificate;
       const key = this.#keys.believed.get(content.key_id);
+      if (key && this.#own.get(contentHash) === text) return content;
       if (!key || contentHash !== `sha256:${sha256(jcs(content as Json))}`) return undefined;
       const bytes = Buffer.from(signature.slice(SIGNATURE_PREFIX.length), "base64url");
       const authentic = verify(null, Buffer.from(signedText(contentHash)), key, bytes);
@@ -117,5 +123,10 @@ export class Keyring {
     } catch {
       return undefined;
     }
+  }
+
+  #remember(contentHash: string, body: string): void {
+    this.#own.set(contentHash, body);
+    if (this.#own.size > REMEMBERED) this.#own.delete(this.#own.keys().next().value ?? "");
   }
 }

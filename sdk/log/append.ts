@@ -26,12 +26,10 @@ export async function readWaitingTenants(query: Query): Promise<string[]> {
 const waiting = {
   name: "read_waiting_certificates",
   text: `
-    select seq, content_hash, sha256('\\x00'::bytea || body) as leaf_hash from onceover.certificates
-    where seq = any (array(
-      select seq from onceover.log_queue q
-      where tenant_id = $1 and exists (select from onceover.certificates c where c.seq = q.seq offset 0)
-      order by seq limit ${BATCH}))
-    order by seq`,
+    select q.seq, content_hash, sha256('\\x00'::bytea || body) as leaf_hash
+    from (select seq from onceover.log_queue where tenant_id = $1 order by seq offset 0) q,
+      lateral (select content_hash, body from onceover.certificates where seq = q.seq offset 0) c
+    order by q.seq limit ${BATCH}`,
 };
 
 /** In causal order: whatever a visible certificate depends on was committed before it, with a smaller seq. */
@@ -65,7 +63,8 @@ const statement = {
       returning seq
     ),
     dequeued as (
-      delete from onceover.log_queue where tenant_id = $3 and seq = any (array(select seq from placed))
+      delete from onceover.log_queue where ctid = any (array(
+        select (select ctid from onceover.log_queue q where tenant_id = $3 and q.seq = placed.seq) from placed))
     )
     select from placed limit 1`,
 };

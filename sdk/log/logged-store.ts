@@ -3,8 +3,10 @@ import { openKeyring } from "../keys/open-keyring.ts";
 import type { Log } from "../logger.ts";
 import { StatementRefused, type Database } from "../store/database.ts";
 import { GroupCommit } from "../store/group-commit.ts";
+import { onceEach, SharedRead } from "../store/shared-read.ts";
 import { startExecution, type ExecutionStart } from "../store/start-execution.ts";
 import { Store } from "../store/store.ts";
+import type { Head } from "./head.ts";
 import { Ledger } from "./ledger.ts";
 import { Sequencer } from "./sequencer.ts";
 
@@ -14,16 +16,18 @@ import { Sequencer } from "./sequencer.ts";
  */
 class CheckedStarts extends GroupCommit<ExecutionStart> {
   readonly #ledger: Ledger;
+  readonly #heads: SharedRead<string, Head | undefined>;
 
   constructor(ledger: Ledger) {
     super(ledger.database, startExecution);
     this.#ledger = ledger;
+    this.#heads = new SharedRead(onceEach((tenant: string) => ledger.head(tenant)));
   }
 
   override async commit(row: ExecutionStart): Promise<boolean> {
     this.#ledger.assertServing();
     if (row.approval_id !== null || row.allowance_id || row.idempotency_key !== null) {
-      await this.#ledger.head(row.tenant_id).catch((error: unknown) => {
+      await this.#heads.read(row.tenant_id).catch((error: unknown) => {
         // Nothing was written, so the start is not in doubt.
         throw new StatementRefused(messageOf(error), { cause: error });
       });

@@ -44,15 +44,16 @@ export async function readFirstHash(query: Query, log: LogName): Promise<string>
 const nodes = {
   name: "read_tree_nodes",
   text: `
-    select index::float8, hashes from onceover.log_entries
-    where tenant_id = $1 and epoch = $2 and index = any ($3::bigint[])`,
+    select index::float8, (
+      select hashes from onceover.log_entries e where tenant_id = $1 and epoch = $2 and e.index = wanted.index) as hashes
+    from unnest($3::bigint[]) as wanted(index)`,
 };
 
 /** For each span, the roots of its complete subtrees: one lookup by primary key for each, whatever the log's size. */
 export async function readSubtrees(query: Query, log: LogName, spans: readonly Span[]): Promise<Uint8Array[][]> {
   const wanted = spans.map(subtreesOf);
   const leaves = wanted.flat().map(({ lastLeaf }) => lastLeaf);
-  const rows = await query<{ index: number; hashes: Buffer }>(nodes, [log.tenantId, log.epoch, leaves]);
+  const rows = await query<{ index: number; hashes: Buffer | null }>(nodes, [log.tenantId, log.epoch, leaves]);
   const stored = new Map(rows.map(({ index, hashes }) => [index, hashes]));
   return wanted.map((subtrees) =>
     subtrees.map(({ lastLeaf, level }) => {

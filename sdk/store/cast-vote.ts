@@ -1,6 +1,6 @@
 import { bytes } from "./group-commit.ts";
 import { APPROVALS_CHANNEL } from "./notifications.ts";
-import { INSERT_CERTIFICATE } from "./rows.ts";
+import { INSERT_CERTIFICATE, unindexed } from "./rows.ts";
 
 /** A vote, the grant that it completes, or a grant alone where the votes already cast meet a lowered quorum. */
 export interface VoteCast {
@@ -37,7 +37,7 @@ export const castVote = {
         version = a.version + 1
       from offered v
       where a.id = any (array(select id from offered)) and a.id = v.id
-        and a.version = v.version and a.status = 'pending' and a.expires_at > clock_timestamp()
+        and ${unindexed("a.version = v.version and a.status = 'pending' and a.expires_at > clock_timestamp()")}
       returning a.tenant_id, a.principal_id, v.*
     ),
     voted as (

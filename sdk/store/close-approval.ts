@@ -1,7 +1,7 @@
 /** The ways that an approval ends without being spent, and the end of a denial. */
 import type { Database, Statement } from "./database.ts";
 import { APPROVALS_CHANNEL } from "./notifications.ts";
-import { INSERT_CERTIFICATE, type CertificateColumns } from "./rows.ts";
+import { INSERT_CERTIFICATE, unindexed, type CertificateColumns } from "./rows.ts";
 
 export type Closing = "denial" | "revocation" | "lift";
 
@@ -12,7 +12,7 @@ function transition(name: string, change: string, guard: string): Statement {
       with closed as (
         update onceover.approvals set ${change}, version = version + 1
         from (select $4::text as person, $5::bytea as remark, $6::uuid as replacement, $7::text as business_key) as given
-        where id = $1 and ${guard}
+        where id = $1 and ${unindexed(guard)}
         returning id, tenant_id, principal_id
       ),
       certified as (

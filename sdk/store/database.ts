@@ -94,9 +94,9 @@ export class Database {
     let broken: StoreUnavailable | undefined;
     const query: Query = async <Row>(statement: Statement | string, values?: readonly unknown[]) => {
       if (broken) throw broken;
-      const config = typeof statement === "string" ? { text: statement } : statement;
+      const { name, text } = typeof statement === "string" ? { name: undefined, text: statement } : statement;
       try {
-        return (await client.query({ ...config, values: values as unknown[] | undefined })).rows as Row[];
+        return (await client.query({ name, text, values: values as unknown[] | undefined })).rows as Row[];
       } catch (error) {
         if (wasRolledBack(error))
           throw new StatementRefused(`the database refused: ${error.message}`, { cause: error });

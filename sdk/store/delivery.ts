@@ -1,6 +1,7 @@
 /** Whether an ended execution's result is still owed to the next identical call. */
 import type { Database } from "./database.ts";
 import { GRACE } from "./end-execution.ts";
+import { unindexed } from "./rows.ts";
 
 const delivered = {
   name: "mark_delivered",
@@ -15,7 +16,7 @@ const undelivered = {
   name: "mark_undelivered",
   text: `
     update onceover.executions e set slot = call_key, undelivered_until = clock_timestamp() + ${GRACE}
-    where id = $1 and outcome in ('SUCCEEDED', 'FAILED') and not repeatable
+    where id = $1 and ${unindexed("outcome in ('SUCCEEDED', 'FAILED') and not repeatable")}
       and not exists (select from onceover.executions other where other.slot = e.call_key)`,
 };
 

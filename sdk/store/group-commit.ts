@@ -13,13 +13,16 @@ export function pack(rows: readonly object[]): [string, Buffer] {
   const parts: Uint8Array[] = [];
   let start = 1;
   const plain = rows.map((row) => {
-    const copy: Record<string, unknown> = { ...row };
-    for (const key in copy) {
-      const value = copy[key];
-      if (!(value instanceof Uint8Array)) continue;
-      parts.push(value);
-      copy[key] = [start, value.length];
-      start += value.length;
+    const copy: Record<string, unknown> = {};
+    for (const key in row) {
+      const value = (row as typeof copy)[key];
+      if (value instanceof Uint8Array) {
+        parts.push(value);
+        copy[key] = [start, value.length];
+        start += value.length;
+      } else if (value !== null && value !== undefined) {
+        copy[key] = value;
+      }
     }
     return copy;
   });
@@ -72,8 +75,10 @@ export class GroupCommit<Input extends Row> {
   }
 
   async #drain(): Promise<void> {
-    while (this.#queue.length > 0) await this.#send(this.#nextGroup(), this.#database.urgently);
-    this.#draining = false;
+    await this.#send(this.#nextGroup(), this.#database.urgently);
+    // After the rest of this turn of the event loop, so that all who are ready by then go together.
+    if (this.#queue.length > 0) setImmediate(() => void this.#drain());
+    else this.#draining = false;
   }
 
   /** Two rows with one id go in separate groups, or the answer could not say which of them was applied. */

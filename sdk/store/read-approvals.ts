@@ -1,6 +1,7 @@
 import type { Database } from "./database.ts";
 import { APPROVAL_COLUMNS, APPROVAL_STATUS, isId, LAST_ID, storedAs } from "./rows.ts";
 import type { ApprovalRow, ApprovalStatus, Page, Scope } from "./rows.ts";
+import { sharedRead } from "./shared-read.ts";
 
 export interface VoteRow {
   readonly approver: string;
@@ -33,10 +34,19 @@ const SELECT = `
           where content_hash = certificate_hash collate "C") as certificate
       from onceover.votes where approval_id = a.id) v) as votes`;
 
-const one = { name: "read_approval", text: `${SELECT} from onceover.approvals a where a.id = $1` };
+const some = {
+  name: "read_approvals",
+  text: `${SELECT} from json_to_recordset($1::json) as wanted(id uuid),
+    lateral (select * from onceover.approvals where id = wanted.id offset 0) a`,
+};
+
+const readById = sharedRead(async (database, ids: string[]) => {
+  const rows = await database.query<ApprovalRecord>(some, [JSON.stringify([...new Set(ids)].map((id) => ({ id })))]);
+  return ids.map((id) => rows.find((row) => row.id === id));
+});
 
 export async function readApproval(database: Database, scope: Scope, id: string): Promise<ApprovalRecord | undefined> {
-  const [row] = isId(id) ? await database.query<ApprovalRecord>(one, [id]) : [];
+  const row = isId(id) ? await readById(database, id) : undefined;
   return row && inScope(row, scope) ? row : undefined;
 }
 

@@ -44,7 +44,7 @@ const statement = {
         where once_key = $1 and outcome <> 'NOT_DISPATCHED' and (dispatched_at > $2 or outcome = 'DISPATCHED')
         order by once_attempt desc limit 1) e) as attempt,
       ${earlier("once_key = $1 and fenced_until > clock_timestamp() order by fenced_until desc")} as fence,
-      ${denialWhere("once_key = $1 and principal_id = $3")} as denial,
+      ${denialWhere("once_key = $1", "$3")} as denial,
       trim_scale(spent)::text as spent,
       coalesce(spent + $6::numeric <= $7::numeric, true) as fits
     from onceover.budget_spent($4, $5) as spent`,

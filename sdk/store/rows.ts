@@ -108,6 +108,14 @@ export interface CertificateColumns {
   readonly body: Uint8Array;
 }
 
+/**
+ * SQL for a condition that no index can serve. A prepared statement keeps a plan that was made while its table was
+ * small and every index looked alike, so a lookup by key must leave the planner no other index to choose.
+ */
+export function unindexed(condition: string): string {
+  return `coalesce(${condition}, false)`;
+}
+
 export const INSERT_CERTIFICATE = `insert into onceover.certificates
   (content_hash, tenant_id, principal_id, kind, approval_id, execution_id, body)`;
 

@@ -2,7 +2,14 @@ import { USE_COLUMNS, USE_TYPES } from "./allowances.ts";
 import { bytes } from "./group-commit.ts";
 import { joinedBy } from "./joined-keys.ts";
 import { RESERVATION_COLUMNS, RESERVATION_TYPES, type Reservation } from "./read-rations.ts";
-import { CALL_COLUMNS, CALL_TYPES, INSERT_CERTIFICATE, type CertificateColumns, type Execution } from "./rows.ts";
+import {
+  CALL_COLUMNS,
+  CALL_TYPES,
+  INSERT_CERTIFICATE,
+  unindexed,
+  type CertificateColumns,
+  type Execution,
+} from "./rows.ts";
 import { stopOver } from "./stops.ts";
 
 export interface ExecutionStart extends Execution, CertificateColumns, Partial<Reservation> {
@@ -39,7 +46,7 @@ export const startExecution = {
           where fence.intent_key = w.intent_key collate "C" and fence.fenced_until > clock_timestamp() offset 0)
         and not exists (
           select from onceover.approvals denial
-          where denial.intent_key = w.intent_key collate "C" and denial.principal_id = w.principal_id
+          where denial.intent_key = w.intent_key collate "C" and ${unindexed("denial.principal_id = w.principal_id")}
             and denial.denied_until > clock_timestamp() offset 0)
         and not exists (
           select from onceover.pins pin
@@ -49,7 +56,7 @@ export const startExecution = {
     granted as (
       select id from onceover.approvals
       where id = any (array(select approval_id from wanted where grant_expires_at > clock_timestamp()))
-        and status = 'approved' and expires_at > clock_timestamp()
+        and ${unindexed("status = 'approved' and expires_at > clock_timestamp()")}
       order by id
       for update
     ),

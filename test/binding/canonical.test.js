@@ -5,7 +5,7 @@ import { jcs } from "../../dist/sdk/binding/canonical.js";
 
 const text = fc.oneof(
   fc.string({ unit: "binary", maxLength: 6 }),
-  fc.string({ unit: fc.constantFrom(...'"\\/\0\b\x1f\x7f\u2028\ufb33ab01', "😀"), maxLength: 4 }),
+  fc.string({ unit: fc.constantFrom(...'"\\/\0\b\x1f\x7f\u2028\ufb33ab01'.split(""), "😀"), maxLength: 4 }),
   fc.constantFrom("__proto__", "toJSON", "10", "9"),
 );
 const { value } = fc.letrec((tie) => ({

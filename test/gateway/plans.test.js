@@ -1,9 +1,11 @@
 /** No statement may read more of a table as the table grows. PLAN_ROWS=300000 tries a larger one, and prints each cost. */
 import { randomUUID } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
+import { readWaiting } from "../../dist/sdk/log/append.js";
+import { readSubtrees } from "../../dist/sdk/log/stored-tree.js";
 import { castVote } from "../../dist/sdk/store/cast-vote.js";
 import { readCertificate } from "../../dist/sdk/store/certificates.js";
-import { expireApprovals } from "../../dist/sdk/store/close-approval.js";
+import { closeApproval, expireApprovals } from "../../dist/sdk/store/close-approval.js";
 import { markUndelivered } from "../../dist/sdk/store/delivery.js";
 import { endExecution } from "../../dist/sdk/store/end-execution.js";
 import { pack } from "../../dist/sdk/store/group-commit.js";
@@ -14,8 +16,10 @@ import { openDatabase } from "../../dist/sdk/store/open-database.js";
 import { purge } from "../../dist/sdk/store/purge.js";
 import { listApprovals, readApproval } from "../../dist/sdk/store/read-approvals.js";
 import { listExecutions, readExecution } from "../../dist/sdk/store/read-executions.js";
+import { readUsage } from "../../dist/sdk/store/read-rations.js";
 import { readStanding } from "../../dist/sdk/store/read-standing.js";
 import { startExecution } from "../../dist/sdk/store/start-execution.js";
+import { approvalVersions } from "../../dist/sdk/store/watch.js";
 import { onCleanup } from "../support/cleanup.js";
 import { describePostgres, freshDatabase, query } from "../support/postgres.js";
 
@@ -37,7 +41,8 @@ const HISTORY = `
   insert into onceover.certificates (content_hash, tenant_id, kind, approval_id, execution_id, body)
     select md5(n::text), 'acme', 'mcp_execution', ${ID}, ${ID}, 'x' ${SERIES};
   insert into onceover.joined_keys select md5(n::text), ${ID} ${SERIES};
-  analyze`;
+  insert into onceover.log_entries select n - 1, -n, 1, 'acme', convert_to(repeat('x', 32), 'utf8') ${SERIES};
+  delete from onceover.log_queue`;
 
 const id = "00000000-0000-0000-0000-000000000007";
 const body = Buffer.from("x");
@@ -65,6 +70,12 @@ const STATEMENTS = {
   vote: commit(castVote, { id, version: 0, approver: "dana" }),
   standing: (database) => readStanding(database, call, undefined, "k", true),
   "named standing": (database) => readStanding(database, call, id, "k", true),
+  usage: (database) => readUsage(database, "agent1", { once_key: "o", budget_key: "b", budget_since: soon }, soon),
+  deny: (database) => closeApproval(database, { id, closing: "denial", content_hash: "d", body }),
+  revoke: (database) => closeApproval(database, { id, closing: "revocation", content_hash: "r", body }),
+  versions: (database) => database.query(approvalVersions, [[id]]),
+  "log nodes": (database) => readSubtrees(database.query, { tenantId: "acme", epoch: 1 }, [[6, 7]]).catch(() => {}),
+  "waiting certificates": (database) => readWaiting(database.query, "newcomer"),
   "join key": (database) => joinKey(database, "k", id),
   undelivered: (database) => markUndelivered(database, id),
   expire: (database) => expireApprovals(database),
@@ -97,7 +108,7 @@ describePostgres("on a database with a long history", () => {
     const url = await freshDatabase();
     ({ database } = await openDatabase({ database: url }, { info() {} }));
     onCleanup(() => database.close());
-    await query(url, HISTORY);
+    await query(url, `${HISTORY}; analyze`);
   }, 600_000);
 
   test.each(Object.keys(STATEMENTS))("%s scans nothing", async (name) => {
@@ -120,3 +131,50 @@ describePostgres("on a database with a long history", () => {
     expect(pages).toBeLessThan(200);
   });
 });
+
+const PAGES_FETCHED = `select sum(pg_stat_get_xact_blocks_fetched(oid))::integer as pages
+  from pg_class where relnamespace = 'onceover'::regnamespace`;
+
+/** Runs a statement as the product does, prepared, and takes it back. Gives the pages that it read, triggers included. */
+async function pagesOf(database, name) {
+  let pages = 0;
+  await STATEMENTS[name]({
+    query: (statement, values) =>
+      database.transaction(async (run) => {
+        await run("savepoint trial");
+        const [before] = await run(PAGES_FETCHED);
+        const rows = await run(statement, values);
+        pages += (await run(PAGES_FETCHED))[0].pages - before.pages;
+        await run("rollback to trial");
+        return rows;
+      }),
+  });
+  return pages;
+}
+
+/** The embedded store never gathers statistics, and a server only does so after a while. */
+function withNoStatistics(when) {
+  const names = Object.keys(STATEMENTS).filter((name) => !/(approvals|executions)$/.test(name));
+  let database;
+
+  beforeAll(async () => {
+    const url = await freshDatabase();
+    ({ database } = await openDatabase({ database: url }, { info() {} }));
+    onCleanup(() => database.close());
+    const tables = ["approvals", "executions", "certificates", "joined_keys", "log_entries", "log_queue"];
+    await query(url, tables.map((table) => `alter table onceover.${table} set (autovacuum_enabled = off)`).join(";"));
+    await database.query("set plan_cache_mode = force_generic_plan");
+    if (when === "before") for (const name of names) await pagesOf(database, name);
+    await query(url, HISTORY);
+  }, 600_000);
+
+  test.each(names)("%s scans nothing", async (name) => {
+    // Planning reads a page of each index, so it is the second run that counts.
+    await pagesOf(database, name);
+    expect(await pagesOf(database, name)).toBeLessThan(70);
+  });
+}
+
+for (const when of ["before", "after"]) {
+  describePostgres(`with no statistics, and plans made ${when} the history came`, () => withNoStatistics(when));
+}
