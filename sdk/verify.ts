@@ -2,21 +2,27 @@
 import type { Digests } from "./binding/digests.ts";
 import { OnceoverError } from "./errors.ts";
 import { linesOf, type TextSource } from "./evidence/bundle/lines.ts";
-import { verifyLines, type BundleOptions, type BundleVerification } from "./evidence/bundle/verify-bundle.ts";
+import { verifyAndCount, type CountedBundle, type CountingOptions } from "./evidence/bundle/verify-and-count.ts";
 import { digestsOfCall, type CallToDigest } from "./evidence/call.ts";
 import type { CertificateKind } from "./evidence/certificate.ts";
+import { checkExtract, type ExtractOptions, type ExtractVerification } from "./evidence/extract/verify-extract.ts";
 import { assess, type AssessOptions } from "./evidence/handoff/assess.ts";
 import type { Handoff } from "./evidence/handoff/format.ts";
 import { checkHandoff, type HandoffOptions, type HandoffVerification } from "./evidence/handoff/verify-handoff.ts";
 import { portable } from "./evidence/primitives.ts";
-import { invalid } from "./evidence/rejection.ts";
+import { invalid, type Invalid } from "./evidence/rejection.ts";
 import { verifyCertificate, type Verification, type VerifyOptions } from "./evidence/verify-certificate.ts";
 
 export type { Digests } from "./binding/digests.ts";
+export type { LabelCount, LabelledExecution } from "./evidence/bundle/label-count.ts";
+export type { CountedBundle, CountingOptions } from "./evidence/bundle/verify-and-count.ts";
 export type { Listing } from "./evidence/bundle/listing.ts";
 export type { BundleOptions, BundleVerification, ValidBundle } from "./evidence/bundle/verify-bundle.ts";
 export type { CallContext, CallToDigest, ExpectedCall } from "./evidence/call.ts";
 export type { Certificate, CertificateKind, Content, ContentOf, KeySet, PublicKey } from "./evidence/certificate.ts";
+export type { ExtractedCall, ExtractedCertificate } from "./evidence/extract/calls.ts";
+export type { ExtractOptions, ExtractVerification, ValidExtract } from "./evidence/extract/verify-extract.ts";
+export type { Fate } from "./evidence/fate.ts";
 export type { Escalation, Gap, GapKind, HandedCall, Handoff } from "./evidence/handoff/format.ts";
 export type { HandoffOptions, HandoffVerification } from "./evidence/handoff/verify-handoff.ts";
 export type { InclusionProof } from "./evidence/inclusion.ts";
@@ -42,8 +48,16 @@ export async function verifyEvidence<Kind extends CertificateKind = CertificateK
  * Checks a tenant's whole log: every signature, the root, and then the promise itself. It reads `bundle` as it comes,
  * so a stream need not fit in memory. Bad evidence never throws; a stream that fails does.
  */
-export async function verifyBundle(bundle: TextSource, options: BundleOptions): Promise<BundleVerification> {
-  return verifyLines(linesOf(bundle), { ...options }, portable);
+export async function verifyBundle(bundle: TextSource, options: CountingOptions): Promise<CountedBundle | Invalid> {
+  return verifyAndCount(linesOf(bundle), { ...options }, portable);
+}
+
+/**
+ * Checks the file of `onceover evidence export --label`, as an object or as JSON text, and tells what became of each of
+ * its calls. Only with `bundles` can it show that there was no other. Bad evidence never throws.
+ */
+export async function verifyExtract(extract: unknown, options: ExtractOptions): Promise<ExtractVerification> {
+  return checkExtract(extract, { ...options }, portable);
 }
 
 /** Checks what another agent passed on, as an object or as JSON text, against your own keys. Bad evidence never throws. */

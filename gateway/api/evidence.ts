@@ -1,15 +1,19 @@
 import { Readable } from "node:stream";
 import { z } from "zod";
+import { extractOf } from "../../sdk/authority/extract.ts";
 import { RawJson } from "../../sdk/binding/raw-json.ts";
 import { NotFound } from "../../sdk/errors.ts";
 import type { Certificate } from "../../sdk/evidence/certificate.ts";
+import { wantedLabel } from "../../sdk/evidence/extract/format.ts";
 import { citation } from "../../sdk/log/head.ts";
 import { ledgerOf } from "../../sdk/log/logged-store.ts";
 import { bundleOf, currentCheckpoint, proveConsistency, proveInclusion } from "../../sdk/log/publish.ts";
 import { readCertificate } from "../../sdk/store/certificates.ts";
 import { scopeOf } from "../auth/identity.ts";
 import { certificateView } from "./call-body.ts";
+import { Problem } from "./problem.ts";
 import { Reply, route, type Route } from "./route.ts";
+import { labelQuery } from "./search-text.ts";
 
 const BUNDLE_TYPE = "application/x-ndjson";
 
@@ -23,11 +27,20 @@ export const evidenceRoutes: readonly Route[] = [
     method: "GET",
     path: "/evidence",
     who: "approver",
-    summary: "Export the tenant's log up to now, as a bundle for verify-evidence.",
-    query: z.object({ epoch }),
+    summary: "Export the tenant's log up to now, as a bundle for verify-evidence, or the calls with one label.",
+    query: z.strictObject({
+      epoch,
+      label: labelQuery.describe("As in payment=4711. The answer is then an extract, as application/json."),
+    }),
     answers: BUNDLE_TYPE,
     async handle({ relay, caller, query }) {
       const ledger = ledgerOf(relay.authority.store);
+      if (query.label) {
+        if (query.epoch) throw new Problem(400, "invalid_request", "an extract covers every epoch: leave epoch out");
+        const now = relay.authority.store.clock.now();
+        const extract = await extractOf(ledger, caller.tenant, wantedLabel(query.label), now);
+        return RawJson.trusted(JSON.stringify(extract));
+      }
       const head = await currentCheckpoint(ledger, caller.tenant, query.epoch);
       return new Reply(200, BUNDLE_TYPE, Readable.from(bundleOf(ledger, head), { objectMode: false }));
     },

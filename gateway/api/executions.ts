@@ -36,7 +36,10 @@ export const executionRoutes: readonly Route[] = [
     summary: "Report how a call that the caller ran has ended.",
     body: z.strictObject({
       outcome: z.enum(OUTCOMES),
-      result: z.unknown().optional().describe("Only its digest is recorded."),
+      result: z
+        .unknown()
+        .optional()
+        .describe("Only its digest is recorded, and any labels that its rule takes from it."),
       result_digest: z
         .string()
         .regex(/^sha256:[0-9a-f]{64}$/)

@@ -6,10 +6,13 @@ import { HISTORY_STATUSES, readHistory, type HistoryRow } from "../../sdk/store/
 import { LAST_ID } from "../../sdk/store/rows.ts";
 import type { Relay } from "../relay/relay.ts";
 import { page, pageOf, pageQuery, route, type Route } from "./route.ts";
-import { searchText, wordsOf } from "./search-text.ts";
+import { labelQuery, readSearch, searchText, wordsOf } from "./search-text.ts";
 
 export const historyQuery = {
-  q: searchText.describe("Words of the agent, server, tool or reason codes; or an id, or a certificate's hash."),
+  q: searchText.describe(
+    "Words of the agent, server, tool or reason codes, and labels as name=value; or an id, or a certificate's hash.",
+  ),
+  label: labelQuery.describe("One label, exactly, as in payment=4711."),
   agent: searchText,
   server: searchText,
   status: z.enum(HISTORY_STATUSES).optional(),
@@ -27,6 +30,7 @@ const callView = z.object({
   status: z.enum(HISTORY_STATUSES),
   resolution: z.enum(RESOLUTIONS).nullable(),
   reason_codes: z.array(z.string()),
+  labels: z.record(z.string(), z.string().nullable()).describe("What its rule recorded. Null: no result has given it."),
   approval_id: z.uuid().nullable(),
   replaced_by: z.uuid().nullable(),
   allowance_id: z.uuid().nullable(),
@@ -35,17 +39,24 @@ const callView = z.object({
 export type CallView = z.infer<typeof callView>;
 
 export function viewCall(row: HistoryRow): CallView {
-  return { ...row, at: timeOfId(row.id).toISOString(), reason_codes: wordsOf(row.reason_codes) };
+  return {
+    ...row,
+    at: timeOfId(row.id).toISOString(),
+    reason_codes: wordsOf(row.reason_codes),
+    labels: row.labels ?? {},
+  };
 }
 
 export function searchHistory(
   { authority }: Relay,
   tenant: string,
-  { q, until, after = LAST_ID, limit, ...filter }: z.infer<z.ZodObject<typeof historyQuery>>,
+  { q, label, until, after = LAST_ID, limit, ...filter }: z.infer<z.ZodObject<typeof historyQuery>>,
 ): ReturnType<typeof readHistory> {
   const end = until === undefined ? LAST_ID : firstIdAt(Date.parse(until) + 86_400_000);
   const from = { limit, after: end < after ? end : after };
-  return readHistory(authority.store.database, tenant, { ...filter, words: wordsOf(q) }, from);
+  const { words, labels } = readSearch(q);
+  if (label !== undefined) labels.push(label);
+  return readHistory(authority.store.database, tenant, { ...filter, words, labels }, from);
 }
 
 export const historyRoutes: readonly Route[] = [

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { readLabel } from "../../sdk/evidence/label.ts";
 
 /** Something to search for. The database's text cannot hold NUL, so no name has one. */
 export const searchText = z
@@ -7,6 +8,33 @@ export const searchText = z
   .max(200)
   .refine((text) => !text.includes("\0"), "must not hold a NUL character")
   .optional();
+
+export const labelQuery = z
+  .string()
+  .refine((text) => readLabel(text) !== undefined, "must be name=value, as in payment=4711")
+  .optional();
+
+/** A word such as `payment=4711` is a label. One whose value has spaces is written `customer="Ann Lee"`. */
+export function readSearch(text: string | undefined): { words: string[]; labels: string[] } {
+  const search = { words: [] as string[], labels: [] as string[] };
+  for (const [word, name, quoted] of (text ?? "").matchAll(/([^\s=]+)="([^"]*)"(?!\S)|\S+/g)) {
+    const label = name === undefined ? word : `${name}=${quoted}`;
+    if (readLabel(label)) search.labels.push(label);
+    else search.words.push(word);
+  }
+  return search;
+}
+
+/** How to write one word, or one label, so that `readSearch` takes it whole. */
+export function asSearched(word: string): string {
+  const label = readLabel(word);
+  return label && /^[^"]*\s[^"]*$/.test(label.value) ? `${label.name}="${label.value}"` : word;
+}
+
+/** A call's labels as they would be searched for. An older gateway sends none. */
+export function labelsShown(labels: Readonly<Record<string, string | null>> = {}): string[] {
+  return Object.entries(labels).flatMap(([name, value]) => (value === null ? [] : [asSearched(`${name}=${value}`)]));
+}
 
 export function wordsOf(text: string | undefined): string[] {
   return text?.split(/\s+/).filter(Boolean) ?? [];

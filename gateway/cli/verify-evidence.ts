@@ -3,23 +3,29 @@
 import { createRequire } from "node:module";
 import { Command, CommanderError } from "commander";
 import { codeOf, messageOf } from "../../sdk/errors.ts";
+import { labelOption } from "./label-option.ts";
 import { jsonOption } from "./options.ts";
 import { colour, print, printable, printableLines, printJson } from "./terminal.ts";
-import { checkFile, type CheckOptions } from "./verify/check-file.ts";
+import { accountOf } from "./verify/account.ts";
+import { checkFile, type CheckOptions, type Verdict } from "./verify/check-file.ts";
 import { describeBundle } from "./verify/describe-bundle.ts";
 import { describeCertificate } from "./verify/describe-certificate.ts";
+import { describeExtract } from "./verify/describe-extract.ts";
 
 const { version } = createRequire(import.meta.url)("onceover/package.json") as { version: string };
 const wantsJson = process.argv.includes("--json");
 
 const program = new Command("verify-evidence")
-  .description("Checks one Onceover certificate, or a tenant's whole log, offline.")
-  .argument("[file]", "a certificate, a certificate with its proof, or a bundle; - for standard input")
+  .description("Checks one Onceover certificate, the calls with one label, or a tenant's whole log, offline.")
+  .argument("[file]", "a certificate, a certificate with its proof, an extract or a bundle; - for standard input")
   .requiredOption("--keys <file>", "the JWKS that you trust, from `onceover keys export`")
   .option("--tenant <id>", "the tenant that the evidence must belong to")
   .option("--call <file>", 'the call that it must be about: {"tool": ..., "arguments": ...}')
   .option("--since <file>", "for a bundle: an earlier checkpoint, from which the log must have only grown")
   .option("--max-age <duration>", "for a certificate: how old it may be, such as 15m")
+  .addOption(labelOption("for a bundle: count the executions with this label. An extract must be for it"))
+  .option("--bundle <file>", "for an extract: the whole log, to count in. Once for each epoch", another)
+  .option("--page <file>", "for an extract: also write the verdict there, as a web page to read or print")
   .option("--mcp", "in place of a file: serve the tool verify_evidence to an MCP client, over stdio")
   .option("--passkeys <file>", "the approvers' public keys, from `onceover passkeys export`")
   .option("--require-passkey [tools...]", "fail unless passkeys prove every approval, or every call of these tools")
@@ -57,15 +63,26 @@ async function verify(file: string | undefined, options: CheckOptions & { mcp?: 
     return (await import("./verify/mcp.ts")).serveVerifier(keys, tenant);
   }
   if (file === undefined) return program.error("error: missing required argument 'file'");
-  const verdict = await checkFile(file, options);
+  const verdict =
+    options.page === undefined
+      ? await checkFile(file, options)
+      : await (await import("./verify/page-file.ts")).checkToPage(file, options.page, options);
   process.exitCode = verdict.valid ? 0 : 1;
   if (wantsJson) return printJson(verdict);
   if (!verdict.valid) {
     print(`${colour("red", "NOT VALID")}: ${verdict.reason}`);
     return print(printable(`${verdict.line === undefined ? "" : `line ${verdict.line}: `}${verdict.detail}`));
   }
-  const [headline = "", ...lines] =
-    "content" in verdict ? describeCertificate(verdict, options) : describeBundle(verdict, options);
+  const [headline = "", ...lines] = describe(verdict, options);
   print(`${colour("green", "VALID")}: ${printable(headline)}`);
   for (const line of lines) print(printable(line));
+}
+
+function describe(verdict: Verdict & { valid: true }, options: CheckOptions): string[] {
+  if ("calls" in verdict) return describeExtract(accountOf(verdict, options.call));
+  return "content" in verdict ? describeCertificate(verdict, options) : describeBundle(verdict, options);
+}
+
+function another(file: string, earlier: readonly string[] = []): string[] {
+  return [...earlier, file];
 }

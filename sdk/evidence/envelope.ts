@@ -35,6 +35,7 @@ export function readEvidence(evidence: unknown): Json {
 
 export function openEnvelope(certificate: Json | undefined): Envelope {
   if (!isJsonObject(certificate)) reject("malformed", "a certificate is a JSON object");
+  if ("extract" in certificate) reject("malformed", "it is an extract: check it with verify-evidence or verifyExtract");
   const { canon, content, content_hash: contentHash, signature } = certificate;
   if (typeof canon !== "string" || typeof contentHash !== "string" || typeof signature !== "string") {
     reject("malformed", "a certificate has the strings canon, content_hash and signature");

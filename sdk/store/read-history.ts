@@ -2,7 +2,7 @@
 import { OUTCOMES, type Resolution } from "../evidence/certificate.ts";
 import type { Database } from "./database.ts";
 import { holdsAll } from "./read-inbox.ts";
-import { APPROVAL_STATUS, isId, LAST_ID, storedAs, type Page } from "./rows.ts";
+import { APPROVAL_STATUS, isId, LAST_ID, storedAs, type LabelColumn, type Page } from "./rows.ts";
 
 const UNSPENT = ["pending", "approved", "allowed", "denied", "revoked", "expired"] as const;
 const SENT = ["DISPATCHED", ...OUTCOMES] as const;
@@ -12,6 +12,8 @@ export type HistoryStatus = (typeof HISTORY_STATUSES)[number];
 export interface HistoryFilter {
   /** Each must occur in the agent, server, tool or reason codes. One alone may be an id or a certificate's hash. */
   readonly words: readonly string[];
+  /** Each is `name=value`, and the call must have them all. */
+  readonly labels?: readonly string[];
   readonly agent?: string | undefined;
   readonly server?: string | undefined;
   readonly status?: HistoryStatus | undefined;
@@ -29,6 +31,7 @@ export interface HistoryRow {
   readonly approval_id: string | null;
   readonly replaced_by: string | null;
   readonly allowance_id: string | null;
+  readonly labels: LabelColumn | null;
 }
 
 /** Each table is `a` in its query. `tool` is the searched text that follows the server's name. */
@@ -55,7 +58,7 @@ type Source = keyof typeof SOURCES;
 export async function readHistory(
   database: Database,
   tenant: string,
-  { words, agent, server, status }: HistoryFilter,
+  { words, labels = [], agent, server, status }: HistoryFilter,
   page: Page,
 ): Promise<{ rows: HistoryRow[]; more: boolean }> {
   const ids = await idsNamed(database, tenant, words);
@@ -63,26 +66,32 @@ export async function readHistory(
   const wants = (statuses: readonly string[]): boolean => status === undefined || statuses.includes(status);
   // The rarer outcomes have an index of their own, which is shorter than that of any kind.
   const isCommon = status === undefined || status === "SUCCEEDED" || status === "blocked";
-  const find = ids ? named : isSearch && isCommon ? byKind : newest;
+  const find = ids ? named : isSearch && isCommon && labels.length === 0 ? byKind : newest;
+  const labelled = labels
+    .map(
+      (_, at) =>
+        ` and exists (select from onceover.labels l where l.tenant_id = $1 and l.label = ($9::text[])[${at + 1}] and l.id = a.id)`,
+    )
+    .join("");
   const unspent = `a.status <> 'consumed' and ($7::text is null or (${storedAs(status, "$7")} and ${APPROVAL_STATUS} = $7))`;
   const parts = [
-    ...(wants(SENT) ? [find("execution", "($7::text is null or a.outcome = $7)")] : []),
-    ...(wants(UNSPENT) ? [(ids ? named : newest)("approval", unspent)] : []),
-    ...(wants(["blocked"]) ? [find("block", "true")] : []),
+    ...(wants(SENT) ? [find("execution", `($7::text is null or a.outcome = $7)${labelled}`)] : []),
+    ...(wants(UNSPENT) ? [(ids ? named : newest)("approval", unspent + labelled)] : []),
+    ...(wants(["blocked"]) ? [find("block", `true${labelled}`)] : []),
   ];
   const rows = await database.query<HistoryRow>(
-    `with typed as (select $4::text[], $5::text, $6::text, $7::text, $8::uuid[])
+    `with typed as (select $4::text[], $5::text, $6::text, $7::text, $8::uuid[], $9::text[])
     select * from ((${parts.join(") union all (")}))
-      as calls(id, type, principal_id, server, tool, status, resolution, reason_codes, approval_id, replaced_by, allowance_id)
+      as calls(id, type, principal_id, server, tool, status, resolution, reason_codes, approval_id, replaced_by, allowance_id, labels)
     order by id desc limit $3`,
-    [tenant, page.after ?? LAST_ID, page.limit + 1, ids ? [] : words, agent, server, status, ids],
+    [tenant, page.after ?? LAST_ID, page.limit + 1, ids ? [] : words, agent, server, status, ids, labels],
   );
   return { rows: rows.slice(0, page.limit), more: rows.length > page.limit };
 }
 
 function select(source: Source): string {
   const { table, rest } = SOURCES[source];
-  return `select a.id, '${source}', a.principal_id, a.server, a.tool, ${rest} from onceover.${table} a`;
+  return `select a.id, '${source}', a.principal_id, a.server, a.tool, ${rest}, a.labels from onceover.${table} a`;
 }
 
 function matches(tool: string): string {

@@ -1,6 +1,12 @@
 import { randomUUID } from "node:crypto";
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
 import { Onceover } from "onceover";
+import { verifyExtract } from "onceover/verify";
 import { beforeAll, describe, expect, test } from "vitest";
+import { checkExtract } from "../../dist/sdk/evidence/extract/verify-extract.js";
+import { nodePrimitives } from "../../dist/sdk/keys/node-primitives.js";
+import { signedIn } from "../console/visitor.js";
 import { startRecorder } from "../fixtures/recorder.js";
 import { ask, blocked, certified, decide, granted, keyed, marked, read, resume, sent, sql } from "../gateway/scene.js";
 import { openGate } from "../sdk/rigs.js";
@@ -10,6 +16,7 @@ import { startGateway } from "../support/gateway.js";
 import { describePostgres } from "../support/postgres.js";
 
 const SECRET = "sk-live-4f9a7c2e8b1d6035";
+const tenants = ["default"];
 const record = { payment: "args.payment", refund: "result.id" };
 const EXTERNAL_RULES = [{ name: "own", tools: ["billing/*", "hasty/*"], action: "allow", record }];
 
@@ -67,11 +74,12 @@ describePostgres("at a gateway", () => {
     pay = await startRecorder();
     gateway = await startGateway({
       retention: "1s",
+      approvers: { dana: { admin: true }, rival: { tenant: "globex" } },
       limits: { request: "64KiB" },
       mcpServers: {
-        pay: { ...pay.config, headers: { authorization: `Bearer ${SECRET}` } },
-        billing: { type: "external" },
-        hasty: { type: "external", timeout: "200ms" },
+        pay: { ...pay.config, tenants, headers: { authorization: `Bearer ${SECRET}` } },
+        billing: { type: "external", tenants },
+        hasty: { type: "external", tenants, timeout: "200ms" },
       },
       rules: [
         ...EXTERNAL_RULES,
@@ -172,6 +180,82 @@ describePostgres("at a gateway", () => {
     expect(certificate.content.labels).toEqual({ payment: "true" });
   });
 
+  const search = async (query, who) => (await read(gateway, `/history?${new URLSearchParams(query)}`, who)).items;
+  const exported = (label, who = "dana") => gateway.api(who).get(`/evidence?${new URLSearchParams({ label })}`);
+
+  /** The verdict on a label's extract, against the bundles of these epochs. */
+  async function audited(label, epochs = [1]) {
+    const { text } = await exported(label);
+    const bundles = [];
+    for (const epoch of epochs) bundles.push((await gateway.api("dana").get(`/evidence?epoch=${epoch}`)).text);
+    return checkExtract(text, { keys: await read(gateway, "/keys"), label, bundles }, nodePrimitives);
+  }
+
+  test("a label finds the calls that ran, waited, were denied or were blocked, for its own tenant only", async () => {
+    const { id } = await run("pay__raw", answering(structured('{"id":"re 1"}'), { payment: 4711 }));
+    await run("pay__send", marked({ payment: "47110" }));
+    await gateway.call("pay__send", marked({ payment: "4711", cost: 2 }));
+    await ask(gateway, "pay__send", marked({ payment: "4711", ask: true }));
+    const denied = await ask(gateway, "pay__send", marked({ payment: "4711", ask: true }));
+    await gateway.api("dana").post(`/approvals/${denied}/deny`);
+
+    const statuses = async (...query) => (await search(...query)).map(({ status }) => status);
+    expect(await statuses({ label: "payment=4711" })).toEqual(["denied", "pending", "blocked", "SUCCEEDED"]);
+    expect(await statuses({ q: "send payment=4711", status: "blocked" })).toEqual(["blocked"]);
+    expect(await search({ q: 'payment=4711 refund="re 1"' })).toMatchObject([{ id, labels: { refund: "re 1" } }]);
+    expect(await statuses({ label: "payment=4711" }, "rival")).toEqual([]);
+    const inConsole = await signedIn(gateway, "dana");
+    expect((await inConsole.get("/history?q=payment%3D4711")).text.match(/data-row/g)).toHaveLength(4);
+    expect((await inConsole.get(`/calls/${id}`)).text).toContain("Labels");
+
+    const { calls, logs } = await audited("payment=4711");
+    expect(calls).toMatchObject([
+      { executionId: id, fate: "ran" },
+      { approvalId: denied, fate: "not_allowed" },
+    ]);
+    expect(logs.count).toMatchObject({ ran: 1, executions: { count: 1 } });
+    expect((await exported("payment=4711", "rival")).body.code).toBe("label_not_found");
+    expect((await exported("payment=4711", "coder")).status).toBe(403);
+    expect((await exported("payment")).status).toBe(400);
+    expect(await gateway.cli("evidence", "export", "--label", "payment=1 2")).toMatchObject({
+      code: 1,
+      stdout: "",
+      stderr: expect.stringContaining('no call with the label "payment=1 2"'),
+    });
+  });
+
+  test("a result's label leads back to the votes, and --mcp takes the file too", async () => {
+    const args = answering(structured('{"id":"re_2"}'), { ask: true });
+    await granted(gateway, "pay__raw", args);
+    await run("pay__raw", args);
+    const { body } = await exported("refund=re_2");
+    const calls = [{ approvers: ["dana"], fate: "ran" }];
+    expect(await verifyExtract(body, { keys: await read(gateway, "/keys") })).toMatchObject({ calls });
+    const { result } = await gateway.call("verify_evidence", { certificate: body }, { server: "onceover" });
+    expect(result.structuredContent).toMatchObject({ valid: true, calls });
+  });
+
+  test("a call under an allowance comes with that allowance, and with nobody as its approver", async () => {
+    const args = marked({ payment: "standing", ask: true });
+    const id = await ask(gateway, "pay__fail", args);
+    const { digests } = await read(gateway, `/approvals/${id}`);
+    await gateway.api("dana").post(`/approvals/${id}/allow`, { intent_digest: digests.intent, calls: 1 });
+    await run("pay__fail", args);
+    const [call] = (await audited("payment=standing")).calls;
+    expect(call).toMatchObject({ approvers: [], fate: "failed" });
+    expect(call.certificates[0].content.change.type).toBe("allowance");
+  });
+
+  test("a call that was taken out of the search table is missed by the export, and the bundle shows that", async () => {
+    const { id } = await run("pay__send", marked({ payment: "hidden" }));
+    await run("pay__send", marked({ payment: "hidden" }));
+    await sql(gateway, "delete from onceover.labels where id = $1", id);
+    expect(await audited("payment=hidden")).toMatchObject({
+      valid: false,
+      detail: expect.stringContaining("leaves out"),
+    });
+  });
+
   test("a rule's retention outlasts the gateway's, or ends sooner, and spares what is still needed", async () => {
     const [kept, brief, waiting, doubtful] = [{ keep: 1 }, { brief: 1 }, { brief: 1 }, { brief: 1 }].map(marked);
     const usual = marked({ ask: 1, payment: 1 });
@@ -192,5 +276,24 @@ describePostgres("at a gateway", () => {
       if ((await read(gateway, `/approvals/${id}`)).arguments_json !== null) held.push(name);
     }
     expect(held).toEqual(["waiting", "doubtful", "kept"]);
+  });
+
+  test("an export spans a revoked key and a closed log, and its count says when a log was not given", async () => {
+    const args = marked({ payment: "spans" });
+    const { id, allow } = await run("pay__cut", args);
+    const checkpoint = join(gateway.dir, "checkpoint.json");
+    writeFileSync(checkpoint, (await gateway.api("dana").get("/checkpoint")).text);
+    expect((await gateway.cli("keys", "revoke", "--checkpoint", checkpoint, "--", allow.key_id)).code).toBe(0);
+    await eventually(async () => (await read(gateway, "/keys")).keys[0].revoked);
+    await run("pay__send", marked({ payment: "spans" }));
+    expect((await gateway.cli("evidence", "recover")).code).toBe(0);
+    await gateway.api("dana").post(`/executions/${id}/resolve`, { resolution: "not_executed" });
+    await run("pay__send", marked({ payment: "recent" }));
+
+    const { calls, logs } = await audited("payment=spans", [2, 1]);
+    expect(calls.map(({ fate }) => fate)).toEqual(["not_run", "ran"]);
+    expect(logs.count).toMatchObject({ ran: 1, not_run: 1, unknown: 0, missingLogs: [] });
+    expect((await audited("payment=spans", [2])).detail).toContain("add the bundle of epoch 1");
+    expect((await audited("payment=recent", [2])).logs.count.missingLogs).toEqual([expect.stringContaining("/1/")]);
   });
 });

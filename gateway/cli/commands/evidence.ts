@@ -3,12 +3,14 @@ import { pipeline } from "node:stream/promises";
 import { InvalidArgumentError, Option, type Command } from "commander";
 import { codeOf, messageOf, OnceoverError } from "../../../sdk/errors.ts";
 import type { RecoverOptions } from "../evidence/recover.ts";
+import { labelOption } from "../label-option.ts";
 import { configOption, jsonOption } from "../options.ts";
 import { remoteApi, withRemoteOptions, type RemoteOptions } from "../remote.ts";
 import { print, printableLines, printJson } from "../terminal.ts";
 
 interface LogOptions extends RemoteOptions {
   readonly epoch?: string;
+  readonly label?: string;
 }
 
 const RECOVER_HELP = `
@@ -26,7 +28,8 @@ export function addEvidence(program: Command): void {
   withRemoteOptions(evidence.command("export"))
     .description("print your tenant's whole log up to now, as a bundle for verify-evidence")
     .addOption(epochOption())
-    .action(exportBundle);
+    .addOption(labelOption("only the calls with this label, as a small file with their proofs").conflicts("epoch"))
+    .action((options: LogOptions) => (options.label === undefined ? exportBundle(options) : exportExtract(options)));
 
   withRemoteOptions(evidence.command("checkpoint"))
     .description("print the log's newest signed checkpoint, to keep for verify-evidence --since")
@@ -53,6 +56,10 @@ function epoch(text: string): string {
 
 function pathOf(route: string, options: LogOptions): string {
   return options.epoch === undefined ? route : `${route}?epoch=${options.epoch}`;
+}
+
+async function exportExtract(options: LogOptions): Promise<void> {
+  printJson(await (await remoteApi(options)).get(`evidence?label=${encodeURIComponent(options.label ?? "")}`));
 }
 
 async function exportBundle(options: LogOptions): Promise<void> {

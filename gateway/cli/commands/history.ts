@@ -1,4 +1,5 @@
 import { Option, type Command } from "commander";
+import { labelOption } from "../label-option.ts";
 import { wholeNumber } from "../options.ts";
 import { withRemoteOptions, type RemoteOptions } from "../remote.ts";
 import type { HistoryOptions } from "../review/history.ts";
@@ -8,7 +9,11 @@ const load = () => import("../review/history.ts");
 export function addHistory(program: Command): void {
   withRemoteOptions(program.command("history"))
     .description("search all calls: sent, blocked, and asked for but not run")
-    .argument("[words...]", "of the agent, server, tool or reason codes; or an id, or a certificate's hash")
+    .argument(
+      "[words...]",
+      "of the agent, server, tool or reason codes, and labels as name=value; or an id, or a certificate's hash",
+    )
+    .addOption(labelOption("only those with exactly this label"))
     .option("--agent <name>", "only this agent's")
     .option("--server <name>", "only those to this server")
     .option("--status <status>", "such as blocked, denied, SUCCEEDED or OUTCOME_UNKNOWN")

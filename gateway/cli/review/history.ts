@@ -1,5 +1,6 @@
 import type { OverviewView } from "../../../sdk/authority/overview.ts";
 import type { CallView } from "../../api/history.ts";
+import { asSearched, labelsShown } from "../../api/search-text.ts";
 import type { ListOptions } from "../options.ts";
 import { remoteApi, type RemoteOptions } from "../remote.ts";
 import { print, printJson, table } from "../terminal.ts";
@@ -7,6 +8,7 @@ import { relative } from "./describe.ts";
 import type { Page } from "./records.ts";
 
 export interface HistoryOptions extends RemoteOptions, ListOptions {
+  readonly label?: string;
   readonly agent?: string;
   readonly server?: string;
   readonly status?: string;
@@ -14,12 +16,22 @@ export interface HistoryOptions extends RemoteOptions, ListOptions {
 }
 
 export async function history(words: readonly string[], options: HistoryOptions): Promise<void> {
-  const { agent, server, status, until, after, limit } = options;
-  const wanted = Object.entries({ q: words.join(" "), agent, server, status, until, after, limit: String(limit) });
+  const { label, agent, server, status, until, after, limit } = options;
+  const wanted = Object.entries({
+    q: words.map(asSearched).join(" "),
+    label,
+    agent,
+    server,
+    status,
+    until,
+    after,
+    limit: String(limit),
+  });
   const query = new URLSearchParams(wanted.filter((pair): pair is [string, string] => Boolean(pair[1])));
   const page = await (await remoteApi(options)).get<Page<CallView>>(`history?${query.toString()}`);
   if (options.json) return printJson(page);
   if (page.items.length === 0) return print("No call matches.");
+  const hasLabels = page.items.some((call) => labelsShown(call.labels).length > 0);
   const rows = page.items.map((call) => [
     call.id,
     relative(call.at),
@@ -28,8 +40,9 @@ export async function history(words: readonly string[], options: HistoryOptions)
     [call.status, call.resolution, ...call.reason_codes, call.allowance_id && "(by an allowance)"]
       .filter(Boolean)
       .join(" "),
+    ...(hasLabels ? [labelsShown(call.labels).join(" ")] : []),
   ]);
-  print(table(["ID", "WHEN", "AGENT", "TOOL", "STATUS"], rows));
+  print(table(["ID", "WHEN", "AGENT", "TOOL", "STATUS", ...(hasLabels ? ["LABELS"] : [])], rows));
   if (page.next) print(`There are more: add --after ${page.next}`);
 }
 

@@ -2,14 +2,16 @@ import { isJsonObject, type Json } from "../../../sdk/binding/json.ts";
 import { RawJson } from "../../../sdk/binding/raw-json.ts";
 import { ConfigError } from "../../../sdk/errors.ts";
 import { MAX_LINE_CHARACTERS } from "../../../sdk/evidence/bundle/lines.ts";
-import { verifyLines, type BundleVerification } from "../../../sdk/evidence/bundle/verify-bundle.ts";
+import { verifyAndCount, type CountedBundle } from "../../../sdk/evidence/bundle/verify-and-count.ts";
 import { readEvidence } from "../../../sdk/evidence/envelope.ts";
+import { isExtract, wantedLabel } from "../../../sdk/evidence/extract/format.ts";
+import { checkExtract, type ValidExtract } from "../../../sdk/evidence/extract/verify-extract.ts";
 import type { InclusionProof } from "../../../sdk/evidence/inclusion.ts";
 import { invalid, reject } from "../../../sdk/evidence/rejection.ts";
 import { verifyCertificate, type Verification } from "../../../sdk/evidence/verify-certificate.ts";
 import { nodePrimitives } from "../../../sdk/keys/node-primitives.ts";
 import { duration } from "../../../sdk/policy/duration.ts";
-import { openEvidence } from "./evidence-file.ts";
+import { chunksOf, openEvidence } from "./evidence-file.ts";
 import { readCallFile, readCheckpointFile, readKeysFile, readPasskeysFile } from "./side-files.ts";
 
 export interface CheckOptions {
@@ -20,9 +22,16 @@ export interface CheckOptions {
   readonly maxAge?: string;
   readonly passkeys?: string;
   readonly requirePasskey?: true | readonly string[];
+  readonly label?: string;
+  readonly bundle?: readonly string[];
+  readonly page?: string;
 }
 
-export async function checkFile(file: string, options: CheckOptions): Promise<Verification | BundleVerification> {
+export type Verdict = Verification | CountedBundle | ValidExtract;
+
+export async function checkFile(file: string, options: CheckOptions): Promise<Verdict> {
+  const { label } = options;
+  if (label !== undefined) wantedLabel(label);
   if (options.requirePasskey && options.passkeys === undefined) wrongUsage("--require-passkey needs --passkeys");
   const expected = {
     keys: readKeysFile(options.keys),
@@ -37,13 +46,26 @@ export async function checkFile(file: string, options: CheckOptions): Promise<Ve
 
   try {
     const { isBundle, lines } = await openEvidence(file);
+    const refuseExtractOptions = () => {
+      const option = options.bundle ? "--bundle" : options.page !== undefined && "--page";
+      if (option)
+        wrongUsage(`${option} goes with a file from \`onceover evidence export --label\`, and ${file} is not one`);
+    };
     if (isBundle) {
+      refuseExtractOptions();
       if (maxAgeMs !== undefined) wrongUsage("--max-age is for one certificate: for a bundle, use --since");
-      return await verifyLines(lines, { ...expected, since }, nodePrimitives);
+      return await verifyAndCount(lines, { ...expected, since, label }, nodePrimitives);
     }
     if (since !== undefined) wrongUsage(`--since is for a bundle, and ${file} is not one`);
     const text = await wholeText(lines);
-    const { certificate, proof } = splitProof(text, readEvidence(text));
+    const document = readEvidence(text);
+    if (isExtract(document)) {
+      if (maxAgeMs !== undefined) wrongUsage("--max-age is for one certificate");
+      return await checkExtract(text, { ...expected, label, bundles: options.bundle?.map(chunksOf) }, nodePrimitives);
+    }
+    refuseExtractOptions();
+    if (label !== undefined) wrongUsage(`--label is for a bundle or an extract, and ${file} is neither`);
+    const { certificate, proof } = splitProof(text, document);
     return await verifyCertificate(
       "any",
       certificate,

@@ -1,15 +1,17 @@
 import type { ExecutionLine } from "../../../sdk/evidence/bundle/execution-audit.ts";
 import type { Listing } from "../../../sdk/evidence/bundle/listing.ts";
-import type { ValidBundle } from "../../../sdk/evidence/bundle/verify-bundle.ts";
+import type { CountedBundle } from "../../../sdk/evidence/bundle/verify-and-count.ts";
 import type { CheckOptions } from "./check-file.ts";
 import { section } from "./describe-certificate.ts";
+import { countLimits, countSentences } from "./describe-count.ts";
 import { passkeyClaimsOfBundle } from "./describe-passkeys.ts";
 import { statementOf } from "./statement.ts";
+import { FATES, q } from "./words.ts";
 
 const SHOWN = 20;
 
 /** A headline, then the lines below it. None is escaped yet. */
-export function describeBundle(bundle: ValidBundle, options: CheckOptions): string[] {
+export function describeBundle(bundle: CountedBundle, options: CheckOptions): string[] {
   const { size, setAside, continues, call, passkeys, underAllowance } = bundle;
   const claims = passkeyClaimsOfBundle(bundle, options);
   const but = setAside.count > 0 ? `, of which a revoked key signed ${setAside.count} that cannot be believed` : "";
@@ -26,6 +28,17 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
           call.certificates,
           ({ line, content }) => `line ${line}: ${statementOf(content)}`,
         )
+      : []),
+    ...(bundle.count
+      ? [
+          "",
+          ...countSentences(bundle.count),
+          ...listed(
+            "Executions with that label",
+            bundle.count.executions,
+            (each) => `${each.issuedAt}: execution ${each.executionId} of ${q(each.tool)} ${FATES[each.fate]}`,
+          ),
+        ]
       : []),
     ...listed("Still open, with no outcome yet", bundle.open, execution),
     ...listed("Outcome unknown, and not resolved", bundle.unknown, execution),
@@ -66,6 +79,7 @@ export function describeBundle(bundle: ValidBundle, options: CheckOptions): stri
         : false,
       underAllowance > 0 && "That a call met its allowance's condition, or was made for the same user.",
       claims.limit,
+      bundle.count && countLimits(bundle.count)[0],
       "That no call went around the gateway, or that a signing key was never stolen.",
     ]),
   ];

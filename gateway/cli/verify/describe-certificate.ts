@@ -3,6 +3,7 @@ import type { ValidCertificate } from "../../../sdk/evidence/verify-certificate.
 import type { CheckOptions } from "./check-file.ts";
 import { passkeyClaimsOfCertificate } from "./describe-passkeys.ts";
 import { statementOf } from "./statement.ts";
+import { labelsWords } from "./words.ts";
 
 /** A headline, then the lines below it. None is escaped yet. */
 export function describeCertificate(verdict: ValidCertificate, options: CheckOptions): string[] {
@@ -14,6 +15,7 @@ export function describeCertificate(verdict: ValidCertificate, options: CheckOpt
       agent: content.mcp.principal_id,
       server: content.mcp.server,
       tool: content.mcp.tool,
+      ...(content.labels && { labels: labelsWords(content.labels) }),
     }),
     issued: content.issued_at,
     key: content.key_id,

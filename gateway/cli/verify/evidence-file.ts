@@ -38,7 +38,7 @@ const REASONS: Readonly<Record<string, string>> = {
   EACCES: "permission is denied",
 };
 
-async function* chunksOf(file: string): AsyncGenerator<Uint8Array> {
+export async function* chunksOf(file: string): AsyncGenerator<Uint8Array> {
   let bar;
   try {
     bar = progressBar(file === "-" ? 0 : (await stat(file)).size);

@@ -1,5 +1,6 @@
 import { differingDigests } from "../../../sdk/binding/digests.ts";
 import type { Content, ContentOf, Outcome } from "../../../sdk/evidence/certificate.ts";
+import { q } from "./words.ts";
 
 const ENDINGS: Readonly<Record<Outcome, string>> = {
   SUCCEEDED: "the tool ran and answered",
@@ -13,9 +14,6 @@ const WITNESSES = {
   caller: "That is the word of the program that ran the tool.",
   recovery: "No answer was recorded in time.",
 };
-
-/** Names are quoted, so that one cannot pass as part of the sentence. */
-const q = (name: string | null) => JSON.stringify(name);
 
 /** What a certificate says, in a sentence or two. */
 export function statementOf(content: Content): string {

@@ -2,6 +2,7 @@ import { actsForIn } from "../../../sdk/authority/call.ts";
 import { readStored } from "../../../sdk/authority/stored-request.ts";
 import { NotFound } from "../../../sdk/errors.ts";
 import { readCertificate } from "../../../sdk/store/certificates.ts";
+import { labelsShown } from "../../api/search-text.ts";
 import { Arguments, NoArguments } from "../call/arguments.tsx";
 import { Decision } from "../call/decision.tsx";
 import { comparison, concernsOf, twinWarning } from "../call/neighbours.tsx";
@@ -92,6 +93,9 @@ function absence({ approval }: Story): string {
 
 function Details({ story: { call, approval, execution, request, entries } }: { story: Story }) {
   const actsFor = request && actsForIn(readStored(request.attributes_json));
+  const labels = labelsShown(
+    Object.fromEntries(entries.flatMap(({ content }) => Object.entries(("labels" in content && content.labels) || {}))),
+  );
   const [ruled] = entries.flatMap(({ content }) => ("policy" in content ? [content.policy.rule] : []));
   return (
     <section class="card stack">
@@ -103,6 +107,7 @@ function Details({ story: { call, approval, execution, request, entries } }: { s
           ["Account", actsFor?.account && <Name text={actsFor.account} />],
           ["Server", <Name text={call.server_identity} />],
           ["Rule", approval?.rule ?? ruled],
+          ["Labels", labels.length > 0 && <Name text={labels.join(" ")} />],
           ["Session", typeof request?.session_id === "string" && <Json json={JSON.stringify(request.session_id)} />],
         ]}
       />

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { HISTORY_STATUSES } from "../../../sdk/store/read-history.ts";
 import { historyQuery, searchHistory, viewCall, type CallView } from "../../api/history.ts";
+import { labelsShown } from "../../api/search-text.ts";
 import { linkTo, page, type Page } from "../page.ts";
 import { Filters } from "../view/filters.tsx";
 import { Select } from "../view/form.tsx";
@@ -26,7 +27,7 @@ export const historyPages: readonly Page[] = [
       const view = (
         <>
           <Heading title="History">Every call, whether it ran or not.</Heading>
-          <Filters visit={visit} action="history" placeholder="Search by tool, agent, reason or id">
+          <Filters visit={visit} action="history" placeholder="Search by tool, agent, reason, id or label=value">
             <Select name="status" label="Status" value={query.status} options={OPTIONS} />
             <input
               type="date"
@@ -45,7 +46,8 @@ export const historyPages: readonly Page[] = [
               </ul>
             ) : Object.keys(query).length > 0 ? (
               <Empty icon="info" title="No call matches">
-                Arguments are encrypted, so they are not searched. <a href="history">Clear the filters</a>
+                Arguments are encrypted, so only their labels are searched, as in payment=4711.{" "}
+                <a href="history">Clear the filters</a>
               </Empty>
             ) : (
               <Empty icon="clock" title="No calls yet">
@@ -69,11 +71,17 @@ function Row({ call }: { call: CallView }) {
   const { id, type, approval_id: approval, replaced_by, resolution, status } = call;
   const basis =
     type === "execution" && (approval ? "approved" : `allowed by ${call.allowance_id ? "an allowance" : "a rule"}`);
+  const labels = labelsShown(call.labels).join(" ");
   return (
     <li>
       <a class="row" id={`call-${id}`} href={type === "block" ? `blocks/${id}` : `calls/${id}`} data-row>
         <span class="what">
           <ToolName server={call.server} tool={call.tool} />
+          {labels && (
+            <span class="preview dim">
+              <Name text={labels} />
+            </span>
+          )}
         </span>
         <span class="by">
           <Name text={call.principal_id} />

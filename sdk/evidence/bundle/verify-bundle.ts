@@ -38,10 +38,14 @@ export interface ValidBundle extends Findings {
 
 export type BundleVerification = ValidBundle | Invalid;
 
+/** Sees each authentic certificate in the log's order. What it gathers means nothing unless the verdict is valid. */
+export type Witness = (entry: CertificateEntry, isBelieved: boolean) => void;
+
 export async function verifyLines(
   batches: AsyncIterable<readonly string[]>,
   options: BundleOptions,
   primitives: Primitives,
+  witness?: Witness,
 ): Promise<BundleVerification> {
   const keys = new TrustedKeys(options.keys, primitives);
   const call = options.expectedCall && expectationOf(options.expectedCall, primitives.sha256);
@@ -58,6 +62,7 @@ export async function verifyLines(
   }
 
   const bundle = new BundleCheck(keys, since, trace, votes, options.expectedTenant, primitives);
+  bundle.witness = witness;
   try {
     for await (const lines of batches) await bundle.read(lines);
     return bundle.verdict();
@@ -69,6 +74,7 @@ export async function verifyLines(
 class BundleCheck {
   /** The line being judged, or the one that should come next. */
   line = 1;
+  witness: Witness | undefined;
   readonly #keys: TrustedKeys;
   readonly #trace: CallTrace | undefined;
   readonly #votes: PasskeyAudit | undefined;
@@ -115,7 +121,9 @@ class BundleCheck {
   async #append(entry: CertificateEntry): Promise<void> {
     const { content, contentHash, index } = entry;
     checkTenant(content.tenant_id, (this.#tenantId ??= content.tenant_id));
-    if (!this.#log.append(entry)) return this.#audit.setAside(content, contentHash, this.line);
+    const isBelieved = this.#log.append(entry);
+    this.witness?.(entry, isBelieved);
+    if (!isBelieved) return this.#audit.setAside(content, contentHash, this.line);
     this.#trace?.add(content, contentHash, this.line);
     if (this.#violation) return;
     try {

@@ -1,0 +1,125 @@
+/** From an extract's authentic certificates to its calls, by the same audit as a whole log gets. */
+import { Audit } from "../bundle/audit.ts";
+import { PasskeyAudit } from "../bundle/passkey-audit.ts";
+import { differenceFrom, type Expectation } from "../call.ts";
+import type { Content } from "../certificate.ts";
+import { findingOf, heavier, isStage, NOT_KNOWN, type Fate } from "../fate.ts";
+import { labelIn, labelText, type Label, type Labels } from "../label.ts";
+import type { PasskeyProof, TrustedPasskeys } from "../passkey/trusted-passkeys.ts";
+import type { Hash } from "../primitives.ts";
+import { invalid, quoted, reject } from "../rejection.ts";
+import type { Placed } from "./open-extract.ts";
+
+export interface ExtractedCertificate extends Placed {
+  /** Set for a vote that one of `passkeys` signed. */
+  readonly passkey?: PasskeyProof;
+}
+
+export interface ExtractedCall {
+  readonly server: string;
+  readonly tool: string;
+  readonly principalId: string;
+  readonly approvalId: string | null;
+  readonly executionId: string | null;
+  readonly labels: Labels;
+  /** The people whose votes its grant counts. Empty where there is no grant. */
+  readonly approvers: readonly string[];
+  /** `not_allowed` is a request with no ALLOW: it was denied, revoked, left to expire, or is still open. */
+  readonly fate: Fate | "not_allowed";
+  /** Whether it is the `expectedCall`. */
+  readonly isExpected: boolean;
+  /** In the order of the log, with the allowance or the passkey enrolments that they cite. */
+  readonly certificates: readonly ExtractedCertificate[];
+}
+
+export async function auditExtract(
+  certificates: readonly Placed[],
+  passkeys: TrustedPasskeys | undefined,
+  expected: Expectation | undefined,
+  hash: Hash,
+): Promise<ExtractedCertificate[]> {
+  const audit = new Audit(hash);
+  const votes = passkeys && new PasskeyAudit(passkeys, expected, hash);
+  const audited = [];
+  for (const [at, placed] of certificates.entries()) {
+    const { content, contentHash } = placed;
+    try {
+      const passkey = await passkeys?.prove(content);
+      audit.add(content, contentHash, at, at + 1);
+      votes?.add(content, contentHash, passkey, at + 1);
+      audited.push({ ...placed, ...(passkey && { passkey }) });
+    } catch (thrown) {
+      const { reason, detail } = invalid(thrown);
+      reject(reason, `certificate ${at + 1}: ${detail.replace(/\bline (?=\d)/g, "certificate ")}`);
+    }
+  }
+  return audited;
+}
+
+/** A call is an approval with the execution that spent it, or an execution that had none. */
+export function callKeyOf(content: Content): string | undefined {
+  if (content.kind === "mcp_approval") return content.mcp.approval_id;
+  if (content.kind === "trust_change" || content.mcp.execution_id === null) return undefined;
+  return content.mcp.approval_id ?? content.mcp.execution_id;
+}
+
+export function bears(content: Content, { name, value }: Label): boolean {
+  return content.kind !== "trust_change" && labelIn(content.labels, name) === value;
+}
+
+/** Every certificate must be part of a call with the label, or be cited by one. */
+export function callsOf(
+  certificates: readonly ExtractedCertificate[],
+  label: Label,
+  expected: Expectation | undefined,
+): ExtractedCall[] {
+  const keys = new Set(certificates.filter(({ content }) => bears(content, label)).map(keyOf));
+  const calls = [...keys].flatMap((key) => {
+    const own = certificates.filter((each) => key !== undefined && keyOf(each) === key);
+    const all = certificates.filter((each) => own.includes(each) || own.some(({ content }) => cites(content, each)));
+    return own.length > 0 ? [callOf(all, expected)] : [];
+  });
+  const told = new Set(calls.flatMap((call) => call.certificates));
+  const stray = certificates.findIndex((each) => !told.has(each));
+  if (stray === -1) return calls;
+  return reject("call_mismatch", `certificate ${stray + 1} is of no call with the label ${quoted(labelText(label))}`);
+}
+
+function keyOf({ content }: Placed): string | undefined {
+  return callKeyOf(content);
+}
+
+function cites(content: Content, { content: other, contentHash }: Placed): boolean {
+  if (other.kind !== "trust_change") return false;
+  const { change } = other;
+  if (content.kind === "mcp_execution") return change.type === "allowance" && content.allowance === contentHash;
+  if (content.kind !== "mcp_approval" || content.event !== "vote" || change.type !== "passkey_enrolled") return false;
+  return change.approver.id === content.approver.id && change.passkey.credential_id === content.passkey?.credential_id;
+}
+
+function callOf(certificates: readonly ExtractedCertificate[], expected: Expectation | undefined): ExtractedCall {
+  const contents = certificates.flatMap(({ content }) => (content.kind === "trust_change" ? [] : [content]));
+  const stages = contents.filter(isStage);
+  const [allow, ...endings] = stages;
+  const labels = new Map(Object.entries(allow?.labels ?? {}));
+  for (const [name, value] of endings.flatMap((ending) => Object.entries(ending.labels ?? {}))) {
+    if ((labels.get(name) ?? value) !== value) reject("invariant_violated", `one call has two labels ${quoted(name)}`);
+    labels.set(name, value);
+  }
+  const asked = contents.flatMap((content) => Object.entries(content.labels ?? {}));
+  const { server, tool, principal_id, approval_id } = (contents.at(-1) as (typeof contents)[number]).mcp;
+  return {
+    server,
+    tool,
+    principalId: principal_id,
+    approvalId: approval_id,
+    executionId: allow?.mcp.execution_id ?? null,
+    labels: Object.fromEntries([...asked, ...labels]),
+    approvers: contents.flatMap((content) =>
+      content.kind === "mcp_approval" && content.event === "grant" ? content.approvers : [],
+    ),
+    fate: allow ? stages.map(findingOf).reduce(heavier, NOT_KNOWN).fate : "not_allowed",
+    isExpected: expected !== undefined && contents.some((content) => differenceFrom(expected, content) === undefined),
+    certificates,
+  };
+}

@@ -1,0 +1,53 @@
+/**
+ * An extract: the certificates of the calls that bear one label, each with its inclusion proof. A proof shows that a
+ * certificate is in the log, and not that none was taken out of the file, so the gateway also signs the whole.
+ */
+import { z } from "zod";
+import { jcs, type Sha256 } from "../../binding/canonical.ts";
+import { isJsonObject, type Json } from "../../binding/json.ts";
+import { ConfigError } from "../../errors.ts";
+import { readLabel, type Label } from "../label.ts";
+
+const entry = z.strictObject({
+  certificate: z.unknown(),
+  index: z.int().nonnegative(),
+  hashes: z.array(z.string()),
+  /** Its place in `checkpoints`. */
+  checkpoint: z.int().nonnegative(),
+});
+
+export const extractSchema = z.strictObject({
+  version: z.literal(1),
+  tenant_id: z.string(),
+  label: z.strictObject({ name: z.string(), value: z.string() }),
+  issued_at: z.iso.datetime(),
+  key_id: z.string(),
+  /** That of the open log, and any other that a proof leads to. */
+  checkpoints: z.array(z.string()).min(1),
+  /** In the order of the logs. */
+  entries: z.array(entry).min(1),
+});
+
+export type Extract = z.infer<typeof extractSchema>;
+
+export interface SignedExtract {
+  readonly extract: Extract;
+  readonly signature: string;
+}
+
+/** The prefix keeps this signature from passing as a certificate's or a checkpoint's. */
+export function signedTextOf(extract: Json, sha256: Sha256): string {
+  return `onceover-extract-v1\nsha256:${sha256(jcs(extract))}`;
+}
+
+/** Whether it claims to be one. */
+export function isExtract(document: Json | undefined): boolean {
+  return isJsonObject(document) && "extract" in document;
+}
+
+/** A label that the checker names. A bad one is the checker's mistake, and no verdict on the evidence. */
+export function wantedLabel(text: unknown): Label {
+  const label = typeof text === "string" ? readLabel(text) : undefined;
+  if (!label) throw new ConfigError("a label is written name=value, as in payment=4711", "wrong_usage");
+  return label;
+}

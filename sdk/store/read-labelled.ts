@@ -1,0 +1,60 @@
+/** The certificates of the calls with one label, and where the log has them. */
+import type { Database } from "./database.ts";
+
+export interface LoggedCertificate {
+  readonly body: Buffer;
+  readonly epoch: number;
+  readonly index: number;
+}
+
+export interface LabelledCall {
+  readonly approval_id: string | null;
+  readonly execution_id: string | null;
+}
+
+/** An approval that was spent is found as its execution. A request on which nobody has voted has nothing to show. */
+export function readLabelledCalls(
+  database: Database,
+  tenant: string,
+  label: string,
+  limit: number,
+): Promise<LabelledCall[]> {
+  return database.query(
+    `select distinct coalesce(e.approval_id, a.id) as approval_id, coalesce(e.id, spent.id) as execution_id
+    from onceover.labels l
+      left join onceover.executions e on e.id = l.id
+      left join onceover.approvals a on a.id = l.id
+        and exists (select from onceover.certificates c where c.approval_id = a.id and c.kind = 'mcp_approval')
+      left join onceover.executions spent on spent.approval_id = a.id
+    where l.tenant_id = $1 and l.label = $2 and (e.id is not null or a.id is not null)
+    limit $3`,
+    [tenant, label, limit],
+  );
+}
+
+const PLACED = `select c.body, e.epoch, e.index::float8
+  from onceover.certificates c join onceover.log_entries e on e.seq = c.seq where c.tenant_id = $1`;
+
+/** All but their BLOCKs, which an agent can add without end. */
+export function readCertificatesOf(
+  database: Database,
+  tenant: string,
+  calls: readonly LabelledCall[],
+): Promise<LoggedCertificate[]> {
+  return database.query(
+    `${PLACED} and ((c.approval_id = any ($2) and c.kind = 'mcp_approval') or c.execution_id = any ($3))`,
+    [tenant, calls.flatMap((call) => call.approval_id ?? []), calls.flatMap((call) => call.execution_id ?? [])],
+  );
+}
+
+/** Those with these hashes, and the enrolments of these passkeys. */
+export function readCited(
+  database: Database,
+  tenant: string,
+  hashes: readonly string[],
+  credentialIds: readonly string[],
+): Promise<LoggedCertificate[]> {
+  const enrolments = "select enrolment_hash from onceover.passkeys where tenant_id = $1 and credential_id = any ($3)";
+  const text = `${PLACED} and c.content_hash = any (($2::text[] || array(${enrolments})) collate "C")`;
+  return database.query(text, [tenant, hashes, credentialIds]);
+}
