@@ -23,6 +23,8 @@ export async function startTracker(issuer) {
     messages: [],
     /** Tokens that get a 401. */
     revoked: new Set(),
+    /** Tokens that get a 401 only for `tools/call`, so that nothing else can find it out first. */
+    refusedForCalls: new Set(),
     /** What an account is listed. */
     toolsOf: (_, tools) => tools,
     tokenFor(account) {
@@ -69,9 +71,10 @@ export async function startTracker(issuer) {
       response.writeHead(status, { "content-type": "application/json", ...headers }).end(JSON.stringify(body));
     if (request.url === "/about") return json(200, { resource: `${url}/mcp`, authorization_servers: [issuer.issuer] });
     const token = request.headers.authorization?.replace("Bearer ", "") ?? "";
-    const account = await accountOf(token);
     const session = request.headers["mcp-session-id"];
     const body = request.method === "POST" ? JSON.parse(await readText(request)) : undefined;
+    const isRefused = body?.method === "tools/call" && self.refusedForCalls.has(token);
+    const account = isRefused ? undefined : await accountOf(token);
     self.messages.push({ account, token, session, method: body?.method, params: body?.params });
     if (!account) return json(401, { error: token }, { "www-authenticate": `Bearer resource_metadata="${url}/about"` });
     if (request.url === "/me") return json(200, { login: account });

@@ -220,7 +220,7 @@ describe("tokens", () => {
     await hal.call("wiki__whoami", marked(), { on: replica });
     const { token } = wiki.messages.findLast(({ account }) => account === "hal");
     const before = refreshes();
-    wiki.revoked.add(token);
+    wiki.refusedForCalls.add(token);
     const onBoth = (args) =>
       Promise.all([gateway, replica].map((on, at) => hal.call("wiki__whoami", args[at], { on })));
 
