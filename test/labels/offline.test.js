@@ -185,6 +185,11 @@ describe("against the whole log", () => {
     await fc.assert(property, { seed: 5, numRuns: 25 });
   });
 
+  test("a call that had the label when it was approved counts, though its ALLOW has none", async () => {
+    const relabelled = [...again.slice(0, 3), again.told.allow(again[2])];
+    expect((await against([...log, ...relabelled])).logs.count).toMatchObject({ ran: 1, unknown: 1 });
+  });
+
   test("a call that only a revoked key vouches for may have run", async () => {
     const stolen = newKey();
     const bundle = bundleOf(key, [...run, ...refund(stolen)]);

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { Onceover, verifyBundle } from "onceover";
+import { verifyExtract } from "onceover/verify";
 import { beforeAll, describe, expect, test } from "vitest";
 import { makeCode } from "../../dist/sdk/authority/passkey/codes.js";
 import { requireKeyFile } from "../../dist/sdk/keys/key-file.js";
@@ -31,7 +32,7 @@ describePostgres("a gateway with rules that require a passkey", () => {
       notify: { team: { ...team, channel: "C1", users: { UDANA: "dana" } } },
       rules: [
         { when: "has(args.later)", action: "approve", ...later },
-        { when: "has(args.pair)", action: "approve", requirePasskey: true, quorum: 2 },
+        { when: "has(args.pair)", action: "approve", requirePasskey: true, quorum: 2, record: { mark: "args.mark" } },
         { action: "approve", requirePasskey: true },
       ],
     });
@@ -164,6 +165,12 @@ describePostgres("a gateway with rules that require a passkey", () => {
     expect(await vote("eli", pair.id, lost)).toBe("bad_assertion");
     expect(await vote("eli", pair.id, elis)).toBe("approved");
     expect(await enrol("eli", lost, { code: codeFor("eli") })).toContain("enrolment_spent");
+
+    const paths = [`/evidence?label=mark=${pair.args.mark}`, "/keys", "/passkeys"];
+    const [extract, keys, passkeys] = await Promise.all(paths.map((path) => read(gateway, path)));
+    const [call] = (await verifyExtract(extract, { keys, passkeys })).calls;
+    expect(call.approvers).toEqual(["dana", "eli"]);
+    expect(call.certificates.filter(({ content }) => content.change?.type === "passkey_enrolled")).toHaveLength(3);
   });
 
   test("a passkey that is forged in the database, or moved to another person, is not believed", async () => {

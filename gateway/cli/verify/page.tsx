@@ -17,9 +17,10 @@ const STYLE = `
   .clean { border-color: #1a7f37; background: #f1faf3 }
   .care { border-color: #9a6700; background: #fff9e8 }
   .bad { border-color: #c21f2b; background: #fdf1f1 }
+  .key { font-size: .9rem; color: #4d5560 }
   table { width: 100%; margin-bottom: 1rem; border-collapse: collapse }
   th, td { padding: .35rem 0; border-top: 1px solid #d5d9de; text-align: left; vertical-align: top }
-  th { width: 33%; padding-right: 1rem; font-size: .9rem; font-weight: 400; color: #4d5560 }
+  th { width: 37%; padding-right: 1rem; font-size: .9rem; font-weight: 400; color: #4d5560 }
   tr, li { break-inside: avoid }
   ul { margin: 0; padding-left: 1.25rem }
   li { margin: .25rem 0 }
@@ -37,6 +38,10 @@ export function pageOf(account: Account, now: Date): string {
           <p>{printable(sentence)}</p>
         ))}
       </div>
+      <p class="key">
+        A call is one action that an automated agent asked another system to take. The gateway stands between the two:
+        it decides whether each call may go through, and signs a record of every step.
+      </p>
       {calls.map((call) => (
         <section>
           <h2>{call.title}</h2>

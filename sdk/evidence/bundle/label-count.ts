@@ -37,6 +37,8 @@ function logBefore(origin: string): { origin: string; size: number }[] {
 export class LabelTally {
   readonly #label: Label;
   readonly #counted = new Map<string, Counted>();
+  /** A call that was approved with the label counts, even if its rule recorded another by the time that it ran. */
+  readonly #approvals = new Set<string | null>();
   readonly #unlabelled = new Set<string>();
 
   constructor(label: Label) {
@@ -45,14 +47,17 @@ export class LabelTally {
 
   /** What a revoked key signed may be true all the same. So it can add a call of unknown fate, and can clear none. */
   add(content: Content, isBelieved: boolean): void {
-    if (!isStage(content)) return;
     const { name, value } = this.#label;
-    const { execution_id: id, server, tool } = content.mcp;
+    if (content.kind === "mcp_approval" && labelIn(content.labels, name) === value)
+      this.#approvals.add(content.mcp.approval_id);
+    if (!isStage(content)) return;
+    const { execution_id: id, approval_id: approvalId, server, tool } = content.mcp;
     const finding = isBelieved ? findingOf(content) : NOT_KNOWN;
     const given = labelIn(content.labels, name);
     const counted = this.#counted.get(id);
     if (counted) counted.finding = heavier(counted.finding, finding);
-    else if (given === value) this.#counted.set(id, { server, tool, issuedAt: content.issued_at, finding });
+    else if (given === value || this.#approvals.has(approvalId))
+      this.#counted.set(id, { server, tool, issuedAt: content.issued_at, finding });
 
     const lacking = content.kind === "mcp_execution" ? content.labels_due : content.labels_missing;
     if (finding.fate === "not_run" || (given !== undefined && isBelieved)) this.#unlabelled.delete(id);
