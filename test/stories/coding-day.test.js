@@ -133,7 +133,7 @@ describeNeeding(hasScript, "util-linux's script")("a coding day", () => {
       return cancel(name, args);
     };
     const scenes = {
-      async rereading() {
+      rereading: async () => {
         const errand = read();
         await make(errand);
         await make(errand);

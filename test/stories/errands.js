@@ -52,7 +52,7 @@ export function errands(folder, random) {
     read: () => random.pick(reads),
     change: () => random.pick(changes)(),
     /** The person, in their editor. */
-    meddle() {
+    meddle: () => {
       for (const path of [code, notes, at(`scratch-${++meddled}`)]) appendFileSync(path, `// ${meddled}\n`);
     },
   };
