@@ -1,5 +1,7 @@
 import { assetPages } from "./assets.ts";
 import type { Page } from "./page.ts";
+import { allowPages } from "./pages/allow.tsx";
+import { allowancePages } from "./pages/allowances.tsx";
 import { blockPages } from "./pages/block.tsx";
 import { callPages } from "./pages/call.tsx";
 import { changePages } from "./pages/change.tsx";
@@ -23,10 +25,12 @@ export const PAGES: readonly Page[] = [
   ...unknownPages,
   ...historyPages,
   ...overviewPages,
+  ...allowancePages,
   ...stopPages,
   ...passkeyPages,
   ...callPages,
   ...changePages,
+  ...allowPages,
   ...blockPages,
   ...decisionPages,
   ...serverPages,

@@ -29,6 +29,27 @@ beforeAll(async () => {
 
 const pending = async () => ({ id: await ask(gateway, "mail__send", marked()) });
 const unknown = async () => ({ id: (await decide(gateway, "mail__cut", marked())).execution_id });
+const digestOf = async (path) => ({ intent_digest: (await read(gateway, path)).digests.intent });
+
+/** The condition keeps the allowance from covering any other test's call. */
+async function allowable() {
+  const args = marked();
+  const id = await ask(gateway, "mail__send", args);
+  return { id, form: { ...(await digestOf(`/approvals/${id}`)), when: `args.mark == "${args.mark}"` } };
+}
+
+async function allowance() {
+  const { id, form } = await allowable();
+  return { id: (await gateway.api("eli").post(`/approvals/${id}/allow`, form)).body.id };
+}
+
+async function renewable() {
+  const args = marked();
+  await granted(gateway, "mail__http_error", args);
+  const id = (await decide(gateway, "mail__http_error", args)).execution_id;
+  return { id, form: await digestOf(`/executions/${id}`) };
+}
+
 const listing = (make) => async () => ({ lists: (await make()).id });
 const spare = { scope: "agent", name: "spare" };
 
@@ -70,6 +91,11 @@ const ROWS = {
     async () => (await gateway.api("eli").post(`/approvals/${(await pending()).id}/deny`)).body,
   ],
   "POST /calls/:id/resolve": ["approver", async () => ({ ...(await unknown()), form: { resolution: "executed" } })],
+  "POST /calls/:id/approve-again": ["approver", renewable],
+  "GET /calls/:id/allow": ["approver", pending],
+  "POST /calls/:id/allow": ["approver", allowable],
+  "GET /allowances": ["approver", listing(allowance)],
+  "POST /allowances/:id/revoke": ["approver", allowance],
   "GET /blocks/:id": [
     "approver",
     () => decide(gateway, "mail__fail").then(async () => (await read(gateway, "/history?q=mail/fail")).items[0]),

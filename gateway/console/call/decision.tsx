@@ -1,16 +1,17 @@
 /** What the person can do about a call now. */
-import type { ComponentChildren } from "preact";
+import { isOnePersons } from "../../../sdk/authority/allowance/cover.ts";
 import type { Approver, Authority } from "../../../sdk/authority/authority.ts";
 import { ruleAgain } from "../../../sdk/authority/review.ts";
 import { mayVote } from "../../../sdk/policy/quorum.ts";
 import type { ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
-import type { ExecutionRecord } from "../../../sdk/store/read-executions.ts";
 import { Form, NoteField } from "../view/form.tsx";
 import { Icon } from "../view/icon.tsx";
 import { Notice, Time } from "../view/parts.tsx";
 import { Name } from "../view/text.tsx";
 import { count } from "../view/words.ts";
 import type { Signing } from "./passkey.tsx";
+import { Ran } from "./ran.tsx";
+import { Next, Settled } from "./settled.tsx";
 import type { Story } from "./story.ts";
 
 interface Props {
@@ -20,12 +21,12 @@ interface Props {
   readonly signing: Signing | undefined;
 }
 
-export function Decision({ authority, approver, signing, story: { approval, execution } }: Props) {
-  if (execution) return <Ran execution={execution} />;
+export function Decision({ authority, approver, signing, story: { approval, execution, request } }: Props) {
+  if (execution) return <Ran authority={authority} approver={approver} approval={approval} execution={execution} />;
   if (!approval) return null;
   switch (approval.status) {
     case "pending":
-      return <Pending authority={authority} approver={approver} approval={approval} signing={signing} />;
+      return <Pending authority={authority} approver={approver} approval={approval} signing={signing} isRoutine={!request?.concerns?.length} />;
     case "approved":
       return (
         <Settled title="Approved">
@@ -38,6 +39,19 @@ export function Decision({ authority, approver, signing, story: { approval, exec
           </Form>
         </Settled>
       );
+    case "allowed":
+      return (
+        <Settled title="Allowed">
+          <p>
+            An allowance covers this call. It runs when the agent comes back for it:{" "}
+            <Time at={approval.expires_at} as="left" />.
+          </p>
+          <Form action={`calls/${approval.id}/deny`} class="stack">
+            <NoteField label="Note" hint="for the agent" />
+            <button class="danger">Deny this one</button>
+          </Form>
+        </Settled>
+      );
     case "denied":
       return <Denied approval={approval} now={authority.store.clock.now()} />;
     case "revoked":
@@ -47,7 +61,13 @@ export function Decision({ authority, approver, signing, story: { approval, exec
   }
 }
 
-function Pending({ authority, approver, approval, signing }: Omit<Props, "story"> & { approval: ApprovalRecord }) {
+interface PendingProps extends Omit<Props, "story"> {
+  readonly approval: ApprovalRecord;
+  /** Neither its business key nor its budget is what put it to a person. */
+  readonly isRoutine: boolean;
+}
+
+function Pending({ authority, approver, approval, signing, isRoutine }: PendingProps) {
   const verdict = ruleAgain(authority, approval)?.verdict;
   const terms = verdict && "terms" in verdict ? verdict.terms : undefined;
   const quorum = terms?.quorum ?? approval.quorum;
@@ -90,6 +110,11 @@ function Pending({ authority, approver, approval, signing }: Omit<Props, "story"
               <Icon name="cross" /> Deny
             </button>
           </div>
+          {isVoter && isRoutine && verdict?.action === "approve" && isOnePersons(terms) && (
+            <a id="allow" class="button quiet" href={`${path}/allow`} data-key="l">
+              Allow calls like this…
+            </a>
+          )}
           {terms && !isOwn && (
             <a id="change" class="button quiet" href={`${path}/change`} data-key="e">
               Approve with changes…
@@ -125,54 +150,3 @@ function Denied({ approval, now }: { approval: ApprovalRecord; now: number }) {
   );
 }
 
-const ENDINGS = {
-  DISPATCHED: ["Running", "The call was sent, and has not answered yet."],
-  SUCCEEDED: ["Ran once", "The tool ran and answered."],
-  FAILED: ["Ran once, and failed", "The tool ran and answered with an error."],
-  NOT_DISPATCHED: ["Not sent", "No byte of the call reached the server."],
-  executed: ["Resolved", "The call did run."],
-  not_executed: ["Resolved", "The call did not run. The agent may ask again."],
-} as const;
-
-function Ran({ execution: { id, outcome, resolution, repeatable } }: { execution: ExecutionRecord }) {
-  const ending = resolution ?? outcome;
-  if (ending !== "OUTCOME_UNKNOWN") return <Settled title={ENDINGS[ending][0]}>{ENDINGS[ending][1]}</Settled>;
-  return (
-    <>
-      <h2>Did it run?</h2>
-      <p>
-        The call was sent and no answer came. Look for its effect, and record what you find. That cannot be changed.
-        {!repeatable && " Until then the same call is blocked."}
-      </p>
-      <Form id="resolve" action={`calls/${id}/resolve`} class="stack">
-        <NoteField label="Note" hint="how you know" />
-        <div class="buttons">
-          <button name="resolution" value="executed">
-            It ran
-          </button>
-          <button name="resolution" value="not_executed">
-            It did not run
-          </button>
-        </div>
-      </Form>
-    </>
-  );
-}
-
-function Settled({ title, children }: { title: string; children: ComponentChildren }) {
-  return (
-    <>
-      <h2>{title}</h2>
-      {typeof children === "string" ? <p>{children}</p> : children}
-      <Next />
-    </>
-  );
-}
-
-function Next() {
-  return (
-    <a id="next" class="button" href="next" data-key="n">
-      Next waiting call <Icon name="arrow" />
-    </a>
-  );
-}

@@ -1,4 +1,5 @@
 /** All that is on record about one call, found by the id of its approval or of its execution. */
+import { viewAllowance, type AllowanceView } from "../../../sdk/authority/allowance/view.ts";
 import type { Approver, Authority } from "../../../sdk/authority/authority.ts";
 import { openAnswer } from "../../../sdk/authority/ending.ts";
 import { openRequest, type StoredRequest } from "../../../sdk/authority/stored-request.ts";
@@ -6,6 +7,7 @@ import { openTried } from "../../../sdk/authority/tried-arguments.ts";
 import { NotFound } from "../../../sdk/errors.ts";
 import type { Certificate } from "../../../sdk/evidence/certificate.ts";
 import { readTried } from "../../../sdk/store/blocks.ts";
+import { readAllowance } from "../../../sdk/store/read-allowances.ts";
 import { inScope, readApproval, type ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
 import { readExecution, type ExecutionRecord } from "../../../sdk/store/read-executions.ts";
 import { readTrail } from "../../../sdk/store/read-trail.ts";
@@ -19,6 +21,8 @@ export interface Story {
   readonly call: ApprovalRecord | ExecutionRecord;
   readonly approval: ApprovalRecord | undefined;
   readonly execution: ExecutionRecord | undefined;
+  /** The one that let it go, with no approval. */
+  readonly allowance: AllowanceView | undefined;
   /** Undefined for a call that needed no approval, and once the arguments are purged. */
   readonly request: StoredRequest | undefined;
   /** Why an output contract withheld its answer, until that is purged. */
@@ -33,7 +37,7 @@ export async function readStory(authority: Authority, { tenant }: Approver, id: 
   const { database } = authority.store;
   let approval = await readApproval(database, { tenant }, id);
   const execution = await readExecution(database, approval ? (approval.execution_id ?? "") : id);
-  if (execution?.approval_id) approval ??= await readApproval(database, { tenant }, execution.approval_id);
+  approval ??= await readApproval(database, { tenant }, execution?.approval_id ?? execution?.request_id ?? "");
   const call = approval ?? execution;
   if (!call || !inScope(call, { tenant })) throw new NotFound("call_not_found", "there is no call with that id");
   const { texts, omitted } = await readTrail(database, tenant, approval?.id ?? null, execution?.id ?? null);
@@ -42,7 +46,12 @@ export async function readStory(authority: Authority, { tenant }: Approver, id: 
   const tried = new Map(sealed.map((row) => [row.content_hash, openTried(authority, row.content_hash, row.request)]));
   const answer = execution && openAnswer(authority, execution, execution.result);
   const withheldBecause = answer?.kind === "withheld" ? answer.detail : undefined;
-  return { call, approval, execution, request, withheldBecause, entries: texts.map(entryOf), omitted, tried };
+  const given = await readAllowance(database, tenant, call.allowance_id ?? "");
+  const allowance = given && viewAllowance(authority, given);
+  // The call from which it was given has its certificate already.
+  const cited = given?.certificate && !texts.includes(given.certificate) ? [entryOf(given.certificate)] : [];
+  const entries = [...cited, ...texts.map(entryOf)];
+  return { call, approval, execution, allowance, request, withheldBecause, entries, omitted, tried };
 }
 
 export function entryOf(text: string): Entry {

@@ -90,8 +90,9 @@ function stepOf({ content, content_hash }: Entry, story: Told): Step {
       const says = `A late answer shows that ${found}${contradicts ? ", which contradicts the resolution" : ""}`;
       return { tone: contradicts ? "bad" : "plain", says };
     }
-    default:
-      return { tone: "plain", says: content.kind };
+    case "trust_change":
+      if (content.change.type !== "allowance") return { tone: "plain", says: content.kind };
+      return { tone: "good", says: `${content.change.approver.id} allowed calls like this for a time` };
   }
 }
 
@@ -126,12 +127,13 @@ const BOUND: Record<DigestName, string> = {
 };
 
 function decisionStep(
-  { action, reason_codes, round, policy, mcp }: ContentOf<"mcp_execution">,
+  { action, reason_codes, round, policy, allowance, mcp }: ContentOf<"mcp_execution">,
   approvedJson?: string,
   triedJson?: string,
 ): Step {
   if (action === "ALLOW") {
     if (round) return { tone: "info", says: `Further input was cleared to be sent (round ${round.number})` };
+    if (allowance) return { tone: "info", says: "Allowed by an allowance. Nobody approved this call" };
     return { tone: "info", says: mcp.approval_id ? "Approval spent on this call" : `Allowed by rule ${policy.rule}` };
   }
   if (reason_codes.join() === "approval_required") return { tone: "plain", says: "The agent was told that it waits" };

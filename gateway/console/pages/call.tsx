@@ -3,6 +3,7 @@ import { readStored } from "../../../sdk/authority/stored-request.ts";
 import { NotFound } from "../../../sdk/errors.ts";
 import { readCertificate } from "../../../sdk/store/certificates.ts";
 import { labelsShown } from "../../api/search-text.ts";
+import { AllowanceFacts } from "../call/allowance.tsx";
 import { Arguments, NoArguments } from "../call/arguments.tsx";
 import { Decision } from "../call/decision.tsx";
 import { comparison, concernsOf, twinWarning } from "../call/neighbours.tsx";
@@ -59,6 +60,13 @@ export const callPages: readonly Page[] = [
               <section id="decision" class="card stack" data-live>
                 <Decision authority={authority} approver={approver} story={story} signing={signing} />
               </section>
+              <div id="allowance" data-live>
+                {story.allowance && (
+                  <section class="card stack">
+                    <AllowanceFacts allowance={story.allowance} title="Allowance" />
+                  </section>
+                )}
+              </div>
             </div>
             <Timeline story={story} tenant={approver.tenant} />
           </div>
@@ -85,8 +93,9 @@ function statusOf({ call, execution }: Story): Status {
   return execution?.resolution ?? execution?.outcome ?? (call.replaced_by ? "replaced" : call.status);
 }
 
-function absence({ approval }: Story): string {
-  if (!approval) return "A rule allowed this call. The arguments of such a call are not stored: only their digest is.";
+function absence({ approval, allowance }: Story): string {
+  const ground = allowance ? "An allowance covered" : "A rule allowed";
+  if (!approval) return `${ground} this call. The arguments of such a call are not stored: only their digest is.`;
   if (approval.request) return "The stored request does not match its seal, so it cannot be shown.";
   return "The arguments were purged when their retention ended. Their digest remains.";
 }
@@ -115,7 +124,7 @@ function Details({ story: { call, approval, execution, request, entries } }: { s
       <details>
         <summary>Ids and digests</summary>
         <Facts
-          facts={Object.entries({ approval: approval?.id, execution: execution?.id, ...call.digests }).map(
+          facts={Object.entries({ [call.allowance_id ? "request" : "approval"]: approval?.id, execution: execution?.id, ...call.digests }).map(
             ([name, value]) => [name, value && <code>{value}</code>],
           )}
         />

@@ -1,5 +1,6 @@
 /** The forms of a call's page. Each leads back to that page, which then shows what came of it. */
 import { z } from "zod";
+import { approveAgain } from "../../../sdk/authority/approve-again.ts";
 import { close } from "../../../sdk/authority/close.ts";
 import { resolve } from "../../../sdk/authority/resolve.ts";
 import { approve } from "../../../sdk/authority/vote.ts";
@@ -44,6 +45,16 @@ export const decisionPages: readonly Page[] = [
     async handle({ relay, approver, id, form }) {
       await resolve(relay.authority, approver, id, form.resolution, form.note);
       return { redirect: `calls/${id}` };
+    },
+  }),
+  page({
+    method: "POST",
+    path: "/calls/:id/approve-again",
+    who: "approver",
+    form: z.object({ intent_digest: z.string(), note: noteField }),
+    async handle({ relay, approver, id, form }) {
+      const renewal = { executionId: id, intentDigest: form.intent_digest, note: form.note };
+      return { redirect: `calls/${(await approveAgain(relay.authority, approver, renewal)).approvalId}` };
     },
   }),
 ];

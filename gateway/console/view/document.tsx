@@ -93,6 +93,7 @@ const KEYS = [
   ["d", "Go to Deny; Enter confirms"],
   ["m", "Write a note"],
   ["e", "Approve with changes"],
+  ["l", "Allow calls like this"],
   ["n", "Next waiting call"],
 ];
 

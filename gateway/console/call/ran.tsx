@@ -1,0 +1,67 @@
+/** A call that was sent: how it ended, or the question of whether it ran. */
+import type { Approver, Authority } from "../../../sdk/authority/authority.ts";
+import { ruleAgain } from "../../../sdk/authority/review.ts";
+import { mayVote } from "../../../sdk/policy/quorum.ts";
+import type { ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
+import type { ExecutionRecord } from "../../../sdk/store/read-executions.ts";
+import { Form, NoteField } from "../view/form.tsx";
+import { Icon } from "../view/icon.tsx";
+import { Settled } from "./settled.tsx";
+
+const ENDINGS = {
+  DISPATCHED: ["Running", "The call was sent, and has not answered yet."],
+  SUCCEEDED: ["Ran once", "The tool ran and answered."],
+  FAILED: ["Ran once, and failed", "The tool ran and answered with an error."],
+  NOT_DISPATCHED: ["Not sent", "No byte of the call reached the server."],
+  executed: ["Resolved", "The call did run."],
+  not_executed: ["Resolved", "The call did not run. The agent may ask again."],
+} as const;
+
+interface Props {
+  readonly authority: Authority;
+  readonly approver: Approver;
+  readonly approval: ApprovalRecord | undefined;
+  readonly execution: ExecutionRecord;
+}
+
+export function Ran({ authority, approver, approval, execution }: Props) {
+  const { id, outcome, resolution, repeatable, renewed_as: renewal, digests } = execution;
+  if (resolution === "not_executed" && renewal) {
+    return (
+      <Settled title="Resolved">
+        <p>
+          The call did not run. <a href={`calls/${renewal}`}>It was asked for again.</a>
+        </p>
+      </Settled>
+    );
+  }
+  const ending = resolution ?? outcome;
+  if (ending !== "OUTCOME_UNKNOWN") return <Settled title={ENDINGS[ending][0]}>{ENDINGS[ending][1]}</Settled>;
+  const verdict = approval && ruleAgain(authority, approval)?.verdict;
+  const mayRenew = verdict && "terms" in verdict && mayVote(verdict.terms, approver);
+  return (
+    <>
+      <h2>Did it run?</h2>
+      <p>
+        The call was sent and no answer came. Look for its effect, and record what you find. That cannot be changed.
+        {!repeatable && " Until then the same call is blocked."}
+      </p>
+      <Form id="resolve" action={`calls/${id}/resolve`} class="stack" fields={{ intent_digest: digests.intent }}>
+        <NoteField label="Note" hint="how you know" />
+        <div class="buttons">
+          <button name="resolution" value="executed">
+            It ran
+          </button>
+          <button name="resolution" value="not_executed">
+            It did not run
+          </button>
+        </div>
+        {mayRenew && (
+          <button id="approve-again" formaction={`calls/${id}/approve-again`}>
+            <Icon name="check" /> Not run: approve it again
+          </button>
+        )}
+      </Form>
+    </>
+  );
+}
