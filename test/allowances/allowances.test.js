@@ -17,6 +17,9 @@ describePostgres("allowances", () => {
   const status = async (args, options, tool = SEND) => (await decide(gateway, tool, args, options)).status;
   const revoke = ({ id }, on = gateway) => on.api("eli").post(`/allowances/${id}/revoke`);
 
+  const changeIsSeen = (server) =>
+    eventually(async () => (await read(gateway, "/servers")).items.find(({ name }) => name === server).changes[0]);
+
   /** Each of these calls is left to a person, and none reaches the server. */
   async function expectAsked(...calls) {
     for (const [args, options, tool] of calls) {
@@ -141,7 +144,9 @@ describePostgres("allowances", () => {
 
     test("run at once for callers who are held, on any replica", async () => {
       const [first, second] = [marked(), marked()];
-      const held = [first, first, second].map((args, n) => decide(n ? replica : gateway, SEND, args, { agent: "patient" }));
+      const held = [first, first, second].map((args, n) =>
+        decide(n ? replica : gateway, SEND, args, { agent: "patient" }),
+      );
       await heldAs(gateway, second);
       await allowFrom(gateway, await heldAs(gateway, first));
       expect((await Promise.all(held)).map((each) => each.status)).toEqual(["EXECUTED", "EXECUTED", "EXECUTED"]);
@@ -167,7 +172,12 @@ describePostgres("allowances", () => {
 
   test("a program that asks first is let through, for the same attributes only", async () => {
     const gate = await Onceover.connect({ url: gateway.url, token: gateway.token("coder") });
-    const call = (account) => ({ server: "shop", tool: "buy", arguments: marked(), context: { attributes: { account } } });
+    const call = (account) => ({
+      server: "shop",
+      tool: "buy",
+      arguments: marked(),
+      context: { attributes: { account } },
+    });
     await allowFrom(gateway, (await gate.approveMcpCall(call("ann"))).approvalId);
     const next = call("ann");
     const { approvalId, ...answer } = await gate.approveMcpCall(next);
@@ -182,7 +192,9 @@ describePostgres("allowances", () => {
     const before = mail.calls.length;
     const agents = ["coder", "other"];
     const given = await times(2, (n) => allow(gateway, [SEND, marked(), { agent: agents[n] }], { calls: 25 }));
-    const ends = await times(120, (n) => decide(n % 4 < 2 ? gateway : replica, SEND, marked(), { agent: agents[n % 2] }));
+    const ends = await times(120, (n) =>
+      decide(n % 4 < 2 ? gateway : replica, SEND, marked(), { agent: agents[n % 2] }),
+    );
     expect(ends.filter((end) => end.status === "PENDING")).toHaveLength(70);
     expect(mail.calls.length - before).toBe(50);
     expect(await read(gateway, `/allowances/${given[0].id}`)).toMatchObject({ status: "used_up", used: 25 });
@@ -217,7 +229,10 @@ describePostgres("allowances", () => {
 
     await allow(gateway, [SEND, marked({ payment: 1 })]);
     await allow(gateway, [SEND, marked({ amount: 0 })]);
-    const count = async (args) => (await times(12, (n) => decide(n % 2 ? gateway : replica, SEND, marked(args)))).filter((end) => end.status === "EXECUTED").length;
+    const count = async (args) =>
+      (await times(12, (n) => decide(n % 2 ? gateway : replica, SEND, marked(args)))).filter(
+        (end) => end.status === "EXECUTED",
+      ).length;
     expect([await count({ payment: 2 }), await count({ amount: 3 })]).toEqual([1, 3]);
     for (const args of [{ payment: 2 }, { amount: 3 }]) {
       const refused = await tryToAllow(gateway, await ask(gateway, SEND, marked(args)));
@@ -265,7 +280,12 @@ describePostgres("allowances", () => {
     test("as a request that was let go", async () => {
       const args = marked({ secret: 1 });
       const [id, given] = [await ask(gateway, SEND, args), await allow(gateway, [SEND, marked()])];
-      await sql(gateway, "update onceover.approvals set status = 'approved', allowance_id = $2 where id = $1", id, given.id);
+      await sql(
+        gateway,
+        "update onceover.approvals set status = 'approved', allowance_id = $2 where id = $1",
+        id,
+        given.id,
+      );
       await expectAsked([args]);
     });
   });
@@ -279,7 +299,13 @@ describePostgres("allowances", () => {
     await allow(gateway, ["twin__send", marked()]);
     await allow(gateway, [SEND, marked({ secret: 1 })]);
     await allow(gateway, [SEND, marked({ elis: 1 })], {}, "eli");
-    const calls = () => [[marked(), own], [marked()], [marked(), {}, "twin__send"], [marked({ secret: 1 })], [marked({ elis: 1 })]];
+    const calls = () => [
+      [marked(), own],
+      [marked()],
+      [marked(), {}, "twin__send"],
+      [marked({ secret: 1 })],
+      [marked({ elis: 1 })],
+    ];
     for (const call of calls()) expect(await status(...call)).toBe("EXECUTED");
 
     const changes = { secret: { quorum: 2 }, elis: { approvers: ["dana"] } };
@@ -290,15 +316,15 @@ describePostgres("allowances", () => {
       mcpServers: { ...config.mcpServers, twin: { ...mail.config, headers: { "x-account": "another" } } },
       rules: config.rules.map((rule) => ({ ...rule, ...changes[rule.name] })),
     });
-    const pinned = await read(gateway, "/servers/twin/pin");
-    if (pinned.status !== "pinned") await gateway.pin("twin");
+    await changeIsSeen("twin");
+    await gateway.pin("twin");
     await expectAsked(...calls());
   });
 
   test("a tool that has changed is not covered, before its review or after", async () => {
     await allow(gateway, [SEND, marked()]);
     await mail.setTools(TOOLS.map((tool) => (tool.name === "send" ? { ...tool, description: "Now more." } : tool)));
-    await eventually(async () => (await read(gateway, "/servers/mail/pin")).changes.length > 0);
+    await changeIsSeen("mail");
     expect(await decide(gateway, SEND, marked())).toMatchObject(blocked("review_required"));
     await gateway.pin("mail");
     await expectAsked([marked()]);

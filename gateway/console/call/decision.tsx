@@ -26,7 +26,15 @@ export function Decision({ authority, approver, signing, story: { approval, exec
   if (!approval) return null;
   switch (approval.status) {
     case "pending":
-      return <Pending authority={authority} approver={approver} approval={approval} signing={signing} isRoutine={!request?.concerns?.length} />;
+      return (
+        <Pending
+          authority={authority}
+          approver={approver}
+          approval={approval}
+          signing={signing}
+          isRoutine={!request?.concerns?.length}
+        />
+      );
     case "approved":
       return (
         <Settled title="Approved">
@@ -149,4 +157,3 @@ function Denied({ approval, now }: { approval: ApprovalRecord; now: number }) {
     </Settled>
   );
 }
-

@@ -41,7 +41,11 @@ export async function comparison(authority: Authority, { approval, request }: St
           <a href={`calls/${similar.id}`}>
             Asked <Time at={similar.created_at} as="ago" />
           </a>{" "}
-          <StatusBadge status={isEdit ? "replaced" : similar.allowance_id && similar.status === "consumed" ? "allowed" : similar.status} />
+          <StatusBadge
+            status={
+              isEdit ? "replaced" : similar.allowance_id && similar.status === "consumed" ? "allowed" : similar.status
+            }
+          />
         </span>
       </div>
       <Diff before={before} after={request.arguments_json} />

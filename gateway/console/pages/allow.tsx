@@ -73,7 +73,12 @@ async function editor({ relay: { authority }, approver, id }: Visit, form?: Type
           <Arguments json={call.argumentsJson} />
         </div>
         <div class="side">
-          <Form id="decision" action={`calls/${id}/allow`} class="card stack" fields={{ intent_digest: approval.digests.intent }}>
+          <Form
+            id="decision"
+            action={`calls/${id}/allow`}
+            class="card stack"
+            fields={{ intent_digest: approval.digests.intent }}
+          >
             <h2>Your decision</h2>
             <p>
               This call runs, and so do this agent's others to this tool under rule <strong>{policy.rule}</strong>.

@@ -124,9 +124,11 @@ function Details({ story: { call, approval, execution, request, entries } }: { s
       <details>
         <summary>Ids and digests</summary>
         <Facts
-          facts={Object.entries({ [call.allowance_id ? "request" : "approval"]: approval?.id, execution: execution?.id, ...call.digests }).map(
-            ([name, value]) => [name, value && <code>{value}</code>],
-          )}
+          facts={Object.entries({
+            [call.allowance_id ? "request" : "approval"]: approval?.id,
+            execution: execution?.id,
+            ...call.digests,
+          }).map(([name, value]) => [name, value && <code>{value}</code>])}
         />
       </details>
     </section>

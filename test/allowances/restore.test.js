@@ -1,0 +1,28 @@
+import { join } from "node:path";
+import { expect, test } from "vitest";
+import { startRecorder } from "../fixtures/recorder.js";
+import { decide, marked, read, sent } from "../gateway/scene.js";
+import { startGateway } from "../support/gateway.js";
+import { describePrivatePostgres, postgresBinDir } from "../support/postgres.js";
+import { mustRun, runBin } from "../support/process.js";
+import { allow, audit } from "./scene.js";
+
+describePrivatePostgres("a restored database", () => {
+  test("does not bring back an allowance that was revoked after the backup", async () => {
+    const mail = await startRecorder();
+    const gateway = await startGateway({ mcpServers: { mail: mail.config } });
+    const { database } = gateway.config;
+    const { id } = await allow(gateway, ["mail__send", marked()]);
+    const dump = await mustRun(join(postgresBinDir, "pg_dump"), [database]);
+    await gateway.api("dana").post(`/allowances/${id}/revoke`);
+    await gateway.stop();
+    await mustRun(join(postgresBinDir, "psql"), [database], { input: `drop schema onceover cascade;\n${dump}` });
+    expect((await runBin("onceover", ["evidence", "recover", "--config", gateway.file])).code).toBe(0);
+    await gateway.restart();
+
+    const args = marked();
+    expect([(await decide(gateway, "mail__send", args)).status, sent(mail, args)]).toEqual(["PENDING", []]);
+    expect(await read(gateway, `/allowances/${id}`)).toMatchObject({ status: "revoked", revoked_by: null });
+    expect((await audit(gateway)).valid).toBe(true);
+  });
+});
