@@ -330,6 +330,16 @@ describePostgres("allowances", () => {
     await expectAsked([marked()]);
   });
 
+  test("its condition is purged once it has ended, and not before", async () => {
+    const give = () => allow(gateway, [SEND, marked({ to: "ann" })], { when: 'args.to == "ann"' });
+    const ended = await give();
+    await revoke(ended);
+    const kept = await give();
+    await gateway.restart({ ...gateway.config, retention: "1s" });
+    await eventually(async () => (await read(gateway, `/allowances/${ended.id}`)).when === null);
+    expect(await read(gateway, `/allowances/${kept.id}`)).toMatchObject({ status: "active", when: 'args.to == "ann"' });
+  });
+
   test("the log of all this is valid, and accounts for each call that the server got", async () => {
     const { valid, underAllowance, approved } = await audit(gateway);
     expect([valid, underAllowance, approved]).toEqual([true, mail.calls.length + 1, 0]);

@@ -1,7 +1,19 @@
 import { randomUUID } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
 import { startRecorder } from "../fixtures/recorder.js";
-import { arrival, ask, blocked, decide, marked, naming, read, resume, sent, times } from "../gateway/scene.js";
+import {
+  arrival,
+  ask,
+  blocked,
+  decide,
+  marked,
+  naming,
+  read,
+  reconfigure,
+  resume,
+  sent,
+  times,
+} from "../gateway/scene.js";
 import { eventually } from "../support/eventually.js";
 import { startGateway } from "../support/gateway.js";
 import { describePostgres } from "../support/postgres.js";
@@ -10,7 +22,7 @@ import { allowFrom, audit, statusOf } from "./scene.js";
 const CUT = "mail__cut";
 
 describePostgres("approving an unknown outcome again", () => {
-  let mail, gateway;
+  let mail, config, gateway;
   const execution = (id) => read(gateway, `/executions/${id}`);
 
   async function again(id, who = "dana", more = {}) {
@@ -30,7 +42,8 @@ describePostgres("approving an unknown outcome again", () => {
   beforeAll(async () => {
     mail = await startRecorder();
     const once = { key: "args.payment", for: "1d" };
-    gateway = await startGateway({
+    config = {
+      publicUrl: "http://localhost:7411",
       agents: { coder: {}, spender: {} },
       mcpServers: { mail: mail.config, hasty: { ...mail.config, timeout: "1s" } },
       rules: [
@@ -45,7 +58,8 @@ describePostgres("approving an unknown outcome again", () => {
           budget: { sum: "args.amount", max: 10, per: "1h", over: "approve" },
         },
       ],
-    });
+    };
+    gateway = await startGateway(config);
   });
 
   test("gives a new approval with its own vote, and the agent's repeats and resumes share one execution", async () => {
@@ -130,6 +144,15 @@ describePostgres("approving an unknown outcome again", () => {
     ]);
     for (const each of [id, unstored])
       expect(await execution(each)).toMatchObject({ resolution: null, renewed_as: null });
+  });
+
+  test("under a rule that now wants a passkey it only asks", async () => {
+    const { id } = await lost(marked({ signed: true }));
+    const signed = { name: "signed", when: "has(args.signed)", action: "approve", requirePasskey: true };
+    await reconfigure(gateway, { ...config, rules: [signed, ...config.rules] });
+    const { execution: resolved, approval } = await again(id);
+    expect(resolved.resolution).toBe("not_executed");
+    expect(approval).toMatchObject({ status: "pending", require_passkey: true, votes: [] });
   });
 
   test("a call that an allowance let go can be approved again, and the log of all this is valid", async () => {

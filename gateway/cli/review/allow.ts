@@ -8,7 +8,7 @@ import { remoteApi, type RemoteOptions } from "../remote.ts";
 import { colour, print, printable, printJson } from "../terminal.ts";
 import { confirm } from "./confirm.ts";
 import { seenDigest } from "./decide.ts";
-import { relative, showCall, titleOf, type ShownCall } from "./describe.ts";
+import { showCall, titleOf, type ShownCall } from "./describe.ts";
 import type { Keyboard } from "./keyboard.ts";
 import { findRecord, shortId } from "./records.ts";
 
@@ -47,7 +47,7 @@ export async function allowCalls(id: string, options: AllowOptions): Promise<voi
   }
   const given = await give(api, call, shown, wish);
   if (options.json) printJson(given);
-  else print(report(given));
+  else print(report(given, wish));
 }
 
 /** Lets the person set the terms, and gives the line that says what came of them. Undefined if they go back. */
@@ -66,7 +66,7 @@ export async function allowByKeys(
     if (key !== "y") wish = await edited(keyboard, key, wish);
     else {
       try {
-        return report(await give(api, call, shown, wish));
+        return report(await give(api, call, shown, wish), wish);
       } catch (error) {
         if (codeOf(error) !== "invalid_arguments" && codeOf(error) !== "invalid_request") throw error;
         print(`${colour("red", "Not allowed")}: ${printable(messageOf(error))}`);
@@ -88,19 +88,23 @@ async function edited(keyboard: Keyboard, key: string, wish: Wish): Promise<Wish
   return wish;
 }
 
-function proposal(call: ApprovalView, { when, for: time, calls }: Wish): string {
-  const limit = calls === undefined ? `for ${time}` : `for ${time} or ${calls} call${calls === 1 ? "" : "s"}`;
+function limitOf({ for: time, calls }: Wish): string {
+  return calls === undefined ? `for ${time}` : `for ${time} or ${calls} call${calls === 1 ? "" : "s"}`;
+}
+
+function proposal(call: ApprovalView, wish: Wish): string {
+  const { when } = wish;
   const which = when === undefined ? colour("yellow", "with any arguments") : `when ${printable(when)}`;
-  return `${printable(`Let ${call.principal_id} call ${titleOf(call)} unasked, ${limit},`)} ${which}`;
+  return `${printable(`Let ${call.principal_id} call ${titleOf(call)} unasked, ${limitOf(wish)},`)} ${which}`;
 }
 
 function give(api: ApiClient, call: ApprovalView, shown: ShownCall, wish: Wish): Promise<Given> {
   return api.post(`approvals/${call.id}/allow`, { ...wish, intent_digest: seenDigest(shown) });
 }
 
-function report({ id, server, tool, principal_id, expires_at, released }: Given): string {
+function report({ id, server, tool, principal_id, released }: Given, wish: Wish): string {
   const others = released.length > 1 ? ` It covers ${released.length - 1} more that waited.` : "";
   const what = printable(`${server}/${tool} for ${principal_id}`);
   const undo = colour("dim", `To end it sooner: onceover allowances revoke ${shortId(id)}`);
-  return `${colour("green", "Allowed")} ${what}. It ends ${relative(expires_at)}.${others}\n${undo}`;
+  return `${colour("green", "Allowed")} ${what}, ${printable(limitOf(wish))}.${others}\n${undo}`;
 }

@@ -48,9 +48,12 @@ export async function readStory(authority: Authority, { tenant }: Approver, id: 
   const withheldBecause = answer?.kind === "withheld" ? answer.detail : undefined;
   const given = await readAllowance(database, tenant, call.allowance_id ?? "");
   const allowance = given && viewAllowance(authority, given);
+  const entries = texts.map(entryOf);
   // The call from which it was given has its certificate already.
-  const cited = given?.certificate && !texts.includes(given.certificate) ? [entryOf(given.certificate)] : [];
-  const entries = [...cited, ...texts.map(entryOf)];
+  if (given?.certificate && !texts.includes(given.certificate)) {
+    const cited = entryOf(given.certificate);
+    entries.splice(entries.findLastIndex(({ content }) => content.issued_at < cited.content.issued_at) + 1, 0, cited);
+  }
   return { call, approval, execution, allowance, request, withheldBecause, entries, omitted, tried };
 }
 
