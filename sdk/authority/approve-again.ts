@@ -57,7 +57,7 @@ export async function approveAgain(
   if (intentDigest !== call.columns.digests.intent) {
     throw new Conflict("intent_digest_mismatch", "intent_digest is not the digest of this call");
   }
-  const asked = await ask(authority, call);
+  const asked = await ask(authority, call, { amountComesBack: true });
   if (asked.kind !== "asked") {
     const [{ code, message } = { code: "policy_denied", message: "" }] = asked.reasons;
     throw new Conflict(code, `the call cannot be asked for again, and nothing was resolved. ${message}`);

@@ -27,8 +27,15 @@ export interface Asked {
 
 const MAX_LOSSES = 20;
 
-/** Asks for approval of a call without running it, or joins the request that is open. Throws StoreUnavailable. */
-export async function ask(authority: Authority, call: Call): Promise<Asked | Stopped> {
+/**
+ * Asks for approval of a call without running it, or joins the request that is open. Throws StoreUnavailable.
+ * `amountComesBack` means that its budget still counts an earlier attempt, which is about to be resolved as not run.
+ */
+export async function ask(
+  authority: Authority,
+  call: Call,
+  { amountComesBack = false } = {},
+): Promise<Asked | Stopped> {
   const { database } = authority.store;
   await certifyPolicy(authority, call.caller.tenantId);
   for (let losses = 0; losses < MAX_LOSSES; losses++) {
@@ -51,7 +58,7 @@ export async function ask(authority: Authority, call: Call): Promise<Asked | Sto
     }
     // No approval could let it run, so nobody is asked.
     const overBudget = position.obstacles.find(({ code }) => code === "budget_exceeded");
-    if (overBudget) return block(authority, call, [overBudget], { policy });
+    if (overBudget && !amountComesBack) return block(authority, call, [overBudget], { policy });
     if (approval?.status === "expired") {
       await expireApprovals(database, call.columns.call_key);
     } else if (approval) {

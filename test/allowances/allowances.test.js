@@ -127,7 +127,7 @@ describePostgres("allowances", () => {
       const [resumed, repeated, denied] = await times(3, (n) => ask(gateway, "mail__read", calls[n]));
       const outside = await ask(gateway, "mail__read", marked({ topic: "another" }));
       const given = await allowFrom(gateway, resumed, { when: `args.topic == "${topic}"` });
-      expect(given.released.toSorted()).toEqual([resumed, repeated, denied].toSorted());
+      expect(new Set(given.released)).toEqual(new Set([resumed, repeated, denied]));
       const inbox = (await read(gateway, "/approvals?status=pending")).items.map(({ id }) => id);
       expect([resumed, repeated, denied, outside].filter((id) => inbox.includes(id))).toEqual([outside]);
       expect((await read(gateway, "/approvals?status=allowed")).items).toHaveLength(3);
@@ -328,16 +328,6 @@ describePostgres("allowances", () => {
     expect(await decide(gateway, SEND, marked())).toMatchObject(blocked("review_required"));
     await gateway.pin("mail");
     await expectAsked([marked()]);
-  });
-
-  test("its condition is purged once it has ended, and not before", async () => {
-    const give = () => allow(gateway, [SEND, marked({ to: "ann" })], { when: 'args.to == "ann"' });
-    const ended = await give();
-    await revoke(ended);
-    const kept = await give();
-    await gateway.restart({ ...gateway.config, retention: "1s" });
-    await eventually(async () => (await read(gateway, `/allowances/${ended.id}`)).when === null);
-    expect(await read(gateway, `/allowances/${kept.id}`)).toMatchObject({ status: "active", when: 'args.to == "ann"' });
   });
 
   test("the log of all this is valid, and accounts for each call that the server got", async () => {

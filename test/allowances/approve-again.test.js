@@ -49,6 +49,7 @@ describePostgres("approving an unknown outcome again", () => {
       rules: [
         { name: "free", when: "has(args.free)", action: "allow", once },
         { name: "keyed", when: "has(args.payment)", action: "approve", once },
+        { name: "hard", when: "has(args.cost)", action: "approve", budget: { sum: "args.cost", max: 10, per: "1h" } },
         { name: "pair", when: "has(args.pair)", action: "approve", quorum: 2 },
         { name: "elis", when: "has(args.elis)", action: "approve", approvers: ["eli"] },
         {
@@ -112,8 +113,12 @@ describePostgres("approving an unknown outcome again", () => {
   });
 
   test("its own amount is not counted twice, and it lets nothing over a budget unseen", async () => {
-    const within = await again((await lost(marked({ amount: 8 }))).id);
-    expect(within.approval).toMatchObject({ status: "approved", concerns: [] });
+    for (const args of [marked({ amount: 8 }), marked({ cost: 8 })]) {
+      const { first, id } = await lost(args);
+      expect(await again(id)).toMatchObject({ approval: { status: "approved", concerns: [] } });
+      await resume(gateway, first);
+      expect(sent(mail, args)).toHaveLength(2);
+    }
     const { approval } = await again((await lost(marked({ amount: 11 }))).id);
     expect(approval).toMatchObject({ status: "pending", votes: [], concerns: [expect.stringContaining("budget")] });
   });

@@ -66,7 +66,7 @@ async function editor({ relay: { authority }, approver, id }: Visit, form?: Type
     <>
       <Heading title={TITLE}>
         <ToolName server={approval.server} tool={approval.tool} />, asked by <Name text={approval.principal_id} />
-        {call.actsFor && <Name text={` on behalf of ${call.actsFor}`} />}
+        {call.actsFor && <Name text={` on behalf of ${call.actsFor.person}`} />}
       </Heading>
       <div class="call">
         <div class="evidence stack">
