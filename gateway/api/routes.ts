@@ -70,7 +70,7 @@ export const ROUTES: readonly Route[] = [
 let description: RawJson | undefined;
 
 export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
-  const callers = new WeakMap<object, Callers[keyof Callers]>();
+  app.decorateRequest("caller");
   for (const declared of ROUTES) {
     app.route<{ Params: Record<string, string>; Body: Buffer | undefined }>({
       method: declared.method,
@@ -78,7 +78,7 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
       exposeHeadRoute: false,
       async onRequest(request) {
         if (declared.who === "anyone") return;
-        callers.set(request, admit(declared.who, await authenticate(relay, request.headers.authorization)));
+        request.setDecorator("caller", admit(declared.who, await authenticate(relay, request.headers.authorization)));
       },
       async handler(request, reply) {
         const left = new AbortController();
@@ -86,7 +86,7 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
         const raw = jsonOf(request.body);
         const answer = await declared.handle({
           relay,
-          caller: callers.get(request),
+          caller: request.getDecorator<Callers[keyof Callers]>("caller"),
           id: Object.values(request.params)[0] ?? "",
           query: parse(declared.query, { ...(request.query as object) }),
           body: parse(declared.body, raw.rounded()),

@@ -25,7 +25,7 @@ type Handler = (request: Request, reply: FastifyReply, endpoint: Endpoint) => vo
 export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
   const sessions = new Sessions();
   const conversations = new Conversations();
-  const endpoints = new WeakMap<object, Endpoint>();
+  app.decorateRequest("endpoint", null);
   relay.reloads.add(() => sessions.forgetUnless((agent) => isStillKnown(relay.settings, agent)));
   app.addHook("onClose", async () => sessions.close());
 
@@ -36,8 +36,8 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
         url,
         exposeHeadRoute: false,
         // Before the body is read, so that a stranger cannot make the gateway hold one.
-        onRequest: async (request) => void endpoints.set(request, await endpointOf(relay, request)),
-        handler: async (request, reply) => handler(request, reply, endpoints.get(request) as Endpoint),
+        onRequest: async (request) => request.setDecorator("endpoint", await endpointOf(relay, request)),
+        handler: async (request, reply) => handler(request, reply, request.getDecorator<Endpoint>("endpoint")),
       });
     }
   }

@@ -1,5 +1,6 @@
 import type { Logger } from "pino";
 import type { Authority } from "../../sdk/authority/authority.ts";
+import type { InFlight } from "../../sdk/in-flight.ts";
 import type { Settings } from "../config/settings.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Trust } from "../trust/trust.ts";
@@ -20,14 +21,14 @@ export interface Relay {
   /** Each is called after the settings have been replaced. */
   readonly reloads: Set<() => void>;
   /** Work that a gateway finishes before it stops. */
-  readonly running: Set<Promise<unknown>>;
+  readonly running: InFlight<Promise<unknown>>;
 }
 
 export async function track<Value>(relay: Relay, work: Promise<Value>): Promise<Value> {
-  relay.running.add(work);
+  const key = relay.running.add(work);
   try {
     return await work;
   } finally {
-    relay.running.delete(work);
+    relay.running.delete(key);
   }
 }

@@ -4,6 +4,7 @@ import type { Logger } from "pino";
 import type { Rulebook } from "../../sdk/authority/authority.ts";
 import { openAuthority } from "../../sdk/authority/open.ts";
 import { codeOf, ConfigError, messageOf } from "../../sdk/errors.ts";
+import { InFlight } from "../../sdk/in-flight.ts";
 import { within } from "../../sdk/within.ts";
 import { signedOn } from "../auth/signed-on.ts";
 import type { Settings } from "../config/settings.ts";
@@ -48,7 +49,7 @@ export async function startGateway(settings: Settings, log: Logger, secrets = ne
     log,
     tasks: new Tasks(),
     reloads: new Set(),
-    running: new Set(),
+    running: new InFlight(),
   };
 
   function apply(next: Settings): void {

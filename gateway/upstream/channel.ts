@@ -1,4 +1,5 @@
 import { EMPTY_OBJECT, RawJson, writeJson, type Writable } from "../../sdk/binding/raw-json.ts";
+import { InFlight } from "../../sdk/in-flight.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import { Call, type CallOwner, type Outcome } from "./call.ts";
@@ -44,7 +45,7 @@ export class Channel implements CallOwner {
   spent: Failure | undefined;
   /** When the server was first told the roots. */
   rootsToldAt: number | undefined;
-  readonly calls = new Map<number, Call>();
+  readonly calls = new InFlight<Call>();
   readonly transport: Transport;
   readonly #server: UpstreamSettings;
   readonly #context: ChannelContext;
@@ -90,7 +91,7 @@ export class Channel implements CallOwner {
     const call = new Call(id, exchange, client, timeout, this);
     call.text = text;
     if (modern && this.transport.streamPerRequest) call.headers = modernHeaders(exchange);
-    this.calls.set(id, call);
+    this.calls.add(call, id);
     call.hold(this.transport.send(call));
     return call.outcome;
   }
@@ -110,7 +111,7 @@ export class Channel implements CallOwner {
 
   /** Whether a client's request is in flight. The gateway's own never keep a channel open. */
   get busy(): boolean {
-    for (const call of this.calls.values()) if (call.client) return true;
+    for (const call of this.calls) if (call.client) return true;
     return false;
   }
 
@@ -127,7 +128,7 @@ export class Channel implements CallOwner {
     this.#closed = within(FLUSH_MS, Promise.all(this.#posts))
       .then(() => this.transport.close())
       .finally(() => this.#context.onClosed(this));
-    for (const call of this.calls.values()) call.fail(failure);
+    for (const call of this.calls) call.fail(failure);
     for (const asked of this.#asked.values()) asked.abort();
     return this.#closed;
   }

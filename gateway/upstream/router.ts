@@ -104,7 +104,7 @@ export class Router {
       const call = channel.calls.get(via);
       return call?.awaited && call.client ? [call.exchange] : [];
     }
-    const calls = [...channel.calls.values()].filter((call) => call.client && call.sent);
+    const calls = [...channel.calls].filter((call) => call.client && call.sent);
     const related = method === "notifications/tasks/status" ? params : params?.get("_meta")?.get(META.relatedTask);
     const task = related?.get("taskId")?.asString();
     const owner = task === undefined ? undefined : this.#tasks.get(task)?.client;

@@ -1,4 +1,5 @@
 import type { SignOn } from "../evidence/certificate.ts";
+import type { InFlight } from "../in-flight.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../logger.ts";
 import type { Policy } from "../policy/policy.ts";
@@ -41,7 +42,7 @@ export interface Authority {
   readonly adopted: Map<string, string>;
   readonly refusals: RefusalBudget;
   /** Outcomes that are not committed yet. */
-  readonly recording: Set<Promise<unknown>>;
+  readonly recording: InFlight<Promise<unknown>>;
   /** Set when the process is about to stop: calls no longer wait for a person. */
   draining: boolean;
   /** Fires when the authority closes. */

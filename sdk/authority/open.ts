@@ -1,6 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as sleep } from "node:timers/promises";
 import { v7 as newId } from "uuid";
+import { InFlight } from "../in-flight.ts";
 import { openLoggedStore } from "../log/logged-store.ts";
 import type { Log } from "../logger.ts";
 import { endDeadLeases, Heartbeat } from "../store/leases.ts";
@@ -40,7 +41,7 @@ export async function openAuthority(options: AuthorityOptions): Promise<Authorit
       rulebook,
       adopted: new Map(),
       refusals: new RefusalBudget(log),
-      recording: new Set(),
+      recording: new InFlight(),
       draining: false,
       closed: stop.signal,
       close: () => (closing ??= close()),

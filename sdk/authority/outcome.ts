@@ -33,10 +33,10 @@ export function recordOutcome(
   report: Report,
   recording: Recording = {},
 ): Promise<Recorded | undefined> {
-  const attempts = keepTrying(authority, execution, report, recording).finally(() => {
-    authority.recording.delete(attempts);
-  });
-  authority.recording.add(attempts);
+  const attempts = keepTrying(authority, execution, report, recording);
+  const key = authority.recording.add(attempts);
+  const forget = (): void => authority.recording.delete(key);
+  attempts.then(forget, forget);
   return attempts;
 }
 
