@@ -63,6 +63,9 @@ export async function postgres(settings) {
   for (const name of ["fsync", "synchronous_commit", "full_page_writes"]) {
     if ((await sql(`show ${name}`))[0][name] !== "on") throw new Error(`${name} is not on`);
   }
+  // A server that has run for a while reuses the files of its log. A new one would stop to write 16 MB of zeros for each.
+  for (let file = 0; file < 30; file++) await sql("select pg_logical_emit_message(true, '', ''), pg_switch_wal()");
+  await sql("checkpoint");
   const pid = Number.parseInt(readFileSync(join(server.dataDir, "postmaster.pid"), "utf8"));
   return { url: server.url, sql, pid };
 }

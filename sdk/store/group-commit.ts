@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import { StatementRefused, type Database, type Statement } from "./database.ts";
 
 /** A row of a statement's input. */
@@ -44,6 +45,14 @@ const MAX_ROWS = 256;
 /** A row with more bytes than this travels alone, so that small ones do not wait behind it. */
 const LARGE = 64 * 1024;
 
+/** Past this many rows, a larger group saves little. */
+const WORTHWHILE = 16;
+
+/** Lets the event loop turn for as long as each turn brings more rows. It never waits while there is nothing to do. */
+export async function whileGrowing(queue: readonly unknown[]): Promise<void> {
+  for (let seen = 0; queue.length > seen && queue.length < WORTHWHILE; await nextTurn()) seen = queue.length;
+}
+
 /**
  * Lets concurrent callers share one round trip and one flush to disk. Rows that arrive while a commit is under way
  * form the next one, so a lone caller waits for nobody. The statement returns the `id` of each row that it applied.
@@ -53,6 +62,8 @@ export class GroupCommit<Input extends Row> {
   readonly #statement: Statement;
   #queue: Waiting<Input>[] = [];
   #draining = false;
+  /** Whether the last commit had more than one row. */
+  #shared = false;
 
   constructor(database: Database, statement: Statement) {
     this.#database = database;
@@ -75,7 +86,10 @@ export class GroupCommit<Input extends Row> {
   }
 
   async #drain(): Promise<void> {
-    await this.#send(this.#nextGroup(), this.#database.urgently);
+    if (this.#shared) await whileGrowing(this.#queue);
+    const group = this.#nextGroup();
+    this.#shared = group.length > 1;
+    await this.#send(group, this.#database.urgently);
     // After the rest of this turn of the event loop, so that all who are ready by then go together.
     if (this.#queue.length > 0) setImmediate(() => void this.#drain());
     else this.#draining = false;

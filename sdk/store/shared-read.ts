@@ -1,4 +1,5 @@
 import { StatementRefused, type Database } from "./database.ts";
+import { whileGrowing } from "./group-commit.ts";
 
 /** Gives one output for each input, in their order. */
 type Load<Input, Output> = (inputs: Input[]) => Promise<Output[]>;
@@ -20,6 +21,7 @@ export class SharedRead<Input, Output> {
   readonly #load: Load<Input, Output>;
   readonly #queue: Waiting<Input, Output>[] = [];
   #draining = false;
+  #shared = false;
 
   constructor(load: Load<Input, Output>) {
     this.#load = load;
@@ -35,7 +37,10 @@ export class SharedRead<Input, Output> {
   }
 
   async #drain(): Promise<void> {
-    await this.#send(this.#queue.splice(0, MAX_INPUTS));
+    if (this.#shared) await whileGrowing(this.#queue);
+    const group = this.#queue.splice(0, MAX_INPUTS);
+    this.#shared = group.length > 1;
+    await this.#send(group);
     if (this.#queue.length > 0) setImmediate(() => void this.#drain());
     else this.#draining = false;
   }
