@@ -6,6 +6,7 @@ import { backoff, STEADY_MS } from "./waiting.ts";
 export const QUICK_TRY_MS = 250;
 /** A try that takes longer goes on, but nobody waits for it any more. */
 export const SLOW_TRY_MS = 10_000;
+export const STILL_STARTING = `the server has not finished starting after ${SLOW_TRY_MS / 1000} s`;
 
 /** Whether a server is known to be down, and when to try it next. */
 export class Health {
@@ -33,7 +34,7 @@ export class Health {
     this.stop();
     this.#triedAt = performance.now();
     this.#refusedQuickly = false;
-    const slow = { cause: `the server has not finished starting after ${SLOW_TRY_MS / 1000} s` };
+    const slow = { cause: STILL_STARTING };
     this.#timer = setTimeout(() => this.#goDown(this.down ?? slow), SLOW_TRY_MS).unref();
   }
 

@@ -43,7 +43,7 @@ test("commands give, list and revoke an allowance, and approve a call again", as
   const ends = await times(6, () => decide(gateway, SEND, marked({ path: "/work/b" })));
   expect(ends.filter(({ status }) => status === "EXECUTED")).toHaveLength(3);
   const { stdout } = await gateway.cli("allowances", "list", "--all");
-  expect(stdout).toMatch(/used_up +coder +mail\/send +3\/3 +in 7h +dana +isUnder\(args.path, "\/work"\)/);
+  expect(stdout).toMatch(/used_up +coder +mail\/send +3\/3 +in 8h +dana +isUnder\(args.path, "\/work"\)/);
   expect((await gateway.cli("allowances", "revoke", short)).stdout).toContain("Revoked");
 
   const args = marked();

@@ -89,10 +89,10 @@ async function list(options: RemoteOptions): Promise<void> {
 }
 
 async function review(name: string | undefined, options: RemoteOptions): Promise<void> {
-  const { askToPin, reviewsOf, walkThrough } = await import("../trust/review.ts");
+  const { askToPin, reviewsOf, startedReviewsOf, walkThrough } = await import("../trust/review.ts");
   const api = await remoteApi(options);
-  const items = await reviewsOf(api, name);
-  if (options.json) return printJson({ items });
+  if (options.json) return printJson({ items: await reviewsOf(api, name) });
+  const items = await startedReviewsOf(api, name);
   if (items.length === 0) print("The gateway relays to no server for your tenant.");
   await walkThrough(api, items, askToPin);
 }

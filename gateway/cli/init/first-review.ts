@@ -3,7 +3,7 @@ import { ApiClient } from "../../../sdk/client/api-client.ts";
 import { loadEnvironment, loadSettings } from "../../config/load.ts";
 import { startGateway } from "../../serve/gateway.ts";
 import { print } from "../terminal.ts";
-import { askToPin, reviewsOf, walkThrough } from "../trust/review.ts";
+import { askToPin, startedReviewsOf, walkThrough } from "../trust/review.ts";
 
 /**
  * Runs the new config's gateway, on a port of its own, for as long as it takes to review its servers. The pins are
@@ -20,7 +20,8 @@ export async function firstReview(
   try {
     await gateway.relay.upstreams.firstTries();
     const api = new ApiClient(gateway.url, loadEnvironment(config).ONCEOVER_APPROVER_TOKEN ?? "");
-    const waiting = await walkThrough(api, await reviewsOf(api, undefined), accept ? async () => true : askToPin, say);
+    const reviews = await startedReviewsOf(api, undefined, say);
+    const waiting = await walkThrough(api, reviews, accept ? async () => true : askToPin, say);
     say("");
     return waiting;
   } finally {

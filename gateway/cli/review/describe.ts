@@ -81,7 +81,7 @@ export function relative(instant: string): string {
   const ahead = (Date.parse(instant) - Date.now()) / 1000;
   const units = Object.entries({ d: 86_400, h: 3600, m: 60 });
   const [unit, seconds] = units.find(([, length]) => Math.abs(ahead) >= 2 * length) ?? ["s", 1];
-  const span = `${Math.floor(Math.abs(ahead) / seconds)}${unit}`;
+  const span = `${Math.round(Math.abs(ahead) / seconds)}${unit}`;
   return ahead > 0 ? `in ${span}` : `${span} ago`;
 }
 

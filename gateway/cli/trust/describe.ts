@@ -2,9 +2,10 @@
 import { subjectOf, type ChangeView } from "../../trust/review.ts";
 import { prettyJson } from "../../../sdk/binding/pretty-json.ts";
 import { colour, printable } from "../terminal.ts";
+import { fold } from "./fold.ts";
 
 function lines(sign: "+" | "-", json: string | null): string[] {
-  const text = json === null ? [] : prettyJson(json).split("\n");
+  const text = json === null ? [] : fold(prettyJson(json).split("\n"));
   return text.map((line) => colour(sign === "+" ? "green" : "red", `    ${sign} ${line}`));
 }
 
@@ -13,12 +14,12 @@ function hidesCharacters(json: string | null): boolean {
   return json !== null && /(?<!\\)(\\\\)*\\u/.test(prettyJson(json));
 }
 
+function flagsOf({ after, flags }: ChangeView): string[] {
+  return [...(hidesCharacters(after) ? ["has hidden characters, shown here as \\u escapes"] : []), ...flags];
+}
+
 export function describeChange(view: ChangeView): string {
   const { change, impact, before, after, differences } = view;
-  const flags = [
-    ...(hidesCharacters(after) ? ["has hidden characters, shown here as \\u escapes"] : []),
-    ...view.flags,
-  ];
   const body =
     differences.length > 0
       ? differences.flatMap((one) => [
@@ -31,9 +32,18 @@ export function describeChange(view: ChangeView): string {
         : lines("+", after);
   return [
     colour("bold", `  ${change} ${printable(subjectOf(view))}${change === "added" ? "" : ` (${impact})`}`),
-    ...flags.map((flag) => colour("yellow", `    ! ${flag}`)),
+    ...flagsOf(view).map((flag) => colour("yellow", `    ! ${flag}`)),
     ...body,
   ].join("\n");
+}
+
+/** For beside the question, since the start of a long review has left the screen by then. */
+export function recap(changes: readonly ChangeView[]): string {
+  const rows = changes.map((view) => {
+    const flags = flagsOf(view).map((flag) => colour("yellow", `  ! ${flag}`));
+    return `  ${view.change} ${printable(subjectOf(view))}${flags.join("")}`;
+  });
+  return [colour("bold", "In short, from the full text above:"), ...rows].join("\n");
 }
 
 /** One line for each change, and one for each of its differences. */

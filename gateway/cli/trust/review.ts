@@ -1,16 +1,28 @@
 /** `servers review`, `pin`, `promote` and `manifest`. */
 import { createInterface } from "node:readline/promises";
+import { setTimeout as sleep } from "node:timers/promises";
 import type { ApiClient } from "../../../sdk/client/api-client.ts";
 import { NotFound } from "../../../sdk/errors.ts";
 import type { ManifestView, PinView, ReviewView } from "../../api/pins.ts";
+import { STILL_STARTING } from "../../upstream/health.ts";
 import { colour, print, printable, printJson, table } from "../terminal.ts";
-import { describeChange, summarizeChange } from "./describe.ts";
+import { describeChange, recap, summarizeChange } from "./describe.ts";
+
+const FEW_CHANGES = 3;
+/** As long as the gateway waits for a server's `initialize`. */
+const STARTING_MS = 60_000;
+
+type Listed = ReviewView & { readonly state: string; readonly error: string | null };
+
+/** One that is slow counts as down while its try goes on. One that has just become ready may not be recorded yet. */
+const isStarting = ({ digest, state, error }: Listed): boolean =>
+  digest === null && (state === "connecting" || state === "ready" || error === STILL_STARTING);
 
 const pathOf = (name: string, rest: string): string => `servers/${encodeURIComponent(name)}/${rest}`;
 
 /** The tenant's relayed servers, or the one named. */
-export async function reviewsOf(api: ApiClient, name: string | undefined): Promise<ReviewView[]> {
-  const { items } = await api.get<{ items: ReviewView[] }>("servers");
+export async function reviewsOf(api: ApiClient, name: string | undefined): Promise<Listed[]> {
+  const { items } = await api.get<{ items: Listed[] }>("servers");
   const wanted = items.filter((item) => item.status !== "external" && (name === undefined || item.name === name));
   if (name !== undefined && wanted.length === 0)
     throw new NotFound(
@@ -18,6 +30,18 @@ export async function reviewsOf(api: ApiClient, name: string | undefined): Promi
       `the gateway relays to no server named ${JSON.stringify(name)} for your tenant`,
     );
   return wanted;
+}
+
+/** The same, once none is still starting, as one that `npx` has to fetch is for a while. */
+export async function startedReviewsOf(api: ApiClient, name: string | undefined, say = print): Promise<Listed[]> {
+  const ends = performance.now() + STARTING_MS;
+  let reviews = await reviewsOf(api, name);
+  for (const one of reviews.filter(isStarting)) say(`Waiting for ${printable(one.name)} to start.`);
+  while (reviews.some(isStarting) && performance.now() < ends) {
+    await sleep(500);
+    reviews = await reviewsOf(api, name);
+  }
+  return reviews;
 }
 
 export function pin(api: ApiClient, name: string, digest: string): Promise<ReviewView> {
@@ -46,6 +70,7 @@ export async function walkThrough(
     } else {
       heading(status === "unpinned" ? "is new. No agent sees any of it yet." : "has changed since it was pinned.");
       for (const change of changes) say(`\n${describeChange(change)}`);
+      if (changes.length > FEW_CHANGES) say(`\n${recap(changes)}`);
       say("");
       if (await accepts(name)) {
         await pin(api, name, digest);
