@@ -45,7 +45,7 @@ async function relayRequest(
   const given = params.get("arguments");
   const args = !given || given.isNull ? EMPTY_OBJECT : given;
   const sessionId = optionalTextParam(meta, "onceover/session_id");
-  const manner = { ...mannerOf(request, state), idempotencyKey: optionalTextParam(meta, "onceover/idempotency_key") };
+  const manner = { idempotencyKey: optionalTextParam(meta, "onceover/idempotency_key"), ...mannerOf(request, state) };
 
   if (name === RESUME_TOOL && relay.settings.resumeTool) {
     const approvalId = state?.kind === "hold" ? state.approvalId : (args.get("approval_id")?.asString() ?? "");

@@ -136,14 +136,13 @@ export class Channel implements CallOwner {
   #meta(exchange: Exchange, client: Client | undefined, id: number, modern: boolean): Writable | undefined {
     const progressToken = exchange.onProgress && id;
     if (modern) {
-      return {
-        ...exchange.meta,
+      return Object.assign({}, exchange.meta, {
         progressToken,
         [META.protocolVersion]: MODERN_VERSION,
         [META.clientInfo]: WRITTEN_CLIENT_INFO,
         [META.clientCapabilities]: client ? declaredCapabilities(this.#server, client) : EMPTY_OBJECT,
         [META.logLevel]: exchange.logLevel,
-      };
+      });
     }
     if (!exchange.meta && !progressToken) return undefined;
     const meta = { ...exchange.meta, progressToken };

@@ -87,8 +87,8 @@ export async function openRequestFor(
   const id = newId();
   const { columns } = call;
   const opened = await authority.store.openings.commit({
-    ...columns,
     id,
+    ...columns,
     request: sealRequest(authority, id, call, concerns),
     rule: permit.rule,
     quorum: permit.terms.quorum,

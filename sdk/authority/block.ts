@@ -76,15 +76,15 @@ async function certify(
 ): Promise<Stopped> {
   const approvalId = approval?.id ?? null;
   const { certificate, content_hash, body } = authority.keyring.sign<"mcp_execution">({
-    ...header(authority, tenant),
     kind: "mcp_execution",
+    ...header(authority, tenant),
     action: "BLOCK",
     reason_codes: reasons.map(({ code }) => code),
     policy: policy ?? { digest: authority.rulebook.policy.digest, rule: null },
     ...listed.labelled,
     mcp: {
-      ...about,
       approval_id: approvalId,
+      ...about,
       execution_id: null,
       authorization_consumed: approval?.status === "consumed",
       approved_digests: approval?.digests ?? null,
@@ -100,8 +100,8 @@ async function certify(
     ...listed.labelled,
   };
   const row = {
-    ...listing,
     tenant_id: tenant,
+    ...listing,
     principal_id: about.principal_id,
     kind: "mcp_execution",
     approval_id: approvalId,
@@ -109,7 +109,7 @@ async function certify(
   const stored =
     !unrecorded &&
     authority.refusals.take(tenant, about.principal_id, authority.rulebook.refusals) &&
-    (await authority.store.certificates.commit({ ...row, id: content_hash, body }).catch((error: unknown) => {
+    (await authority.store.certificates.commit({ id: content_hash, body, ...row }).catch((error: unknown) => {
       authority.log.warn({ cause: messageOf(error) }, "a call was blocked, and its certificate could not be stored");
       return false;
     }));

@@ -66,12 +66,12 @@ export function bindCall(server: BoundServer, tool: BoundTool, caller: Caller, j
   if ((caller.sessionId?.length ?? 0) > MAX_SESSION) {
     throw new InvalidArguments(`the session id is longer than ${MAX_SESSION} characters`);
   }
-  const attributes = readObject(caller.attributesJson, "attributes", nesting);
+  const { context, actsFor } = bindCaller(caller, nesting);
   const digests = {
     intent: intentDigest(tool.name, args, sha256),
     schema: tool.digest,
     server: server.digest,
-    context: contextDigest({ attributes, ...caller }, sha256),
+    context,
   };
   const columns = {
     tenant_id: caller.tenantId,
@@ -83,7 +83,24 @@ export function bindCall(server: BoundServer, tool: BoundTool, caller: Caller, j
     call_key: keyOf(digests.intent, digests.schema, digests.server, digests.context),
     intent_key: keyOf(caller.tenantId, server.identity, digests.intent),
   };
-  return { server, tool, caller, argumentsJson: json, args, actsFor: actsForIn(attributes), columns };
+  return { server, tool, caller, argumentsJson: json, args, actsFor, columns };
+}
+
+const REMEMBERED = { callers: 1000, characters: 1000 };
+const boundCallers = new Map<string, { readonly context: string; readonly actsFor: ActsFor | undefined }>();
+
+/** An agent makes many calls in one context. */
+function bindCaller(caller: Caller, nesting: number): { context: string; actsFor: ActsFor | undefined } {
+  const { tenantId, principalId, sessionId, attributesJson } = caller;
+  const key = JSON.stringify([tenantId, principalId, sessionId, attributesJson, nesting]);
+  const known = boundCallers.get(key);
+  if (known) return known;
+  const attributes = readObject(attributesJson, "attributes", nesting);
+  const context = contextDigest({ tenantId, principalId, sessionId, attributes }, sha256);
+  const bound = { context, actsFor: actsForIn(attributes) };
+  if (boundCallers.size >= REMEMBERED.callers) boundCallers.clear();
+  if (key.length <= REMEMBERED.characters) boundCallers.set(key, bound);
+  return bound;
 }
 
 /** The attribute that names the person behind a call. A gateway sets it from the credential, and lets no agent do so. */

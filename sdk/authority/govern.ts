@@ -119,8 +119,8 @@ class Passage {
     const { standing } = (this.#position = position);
     this.#cover = coverOf(this.#authority, this.#call, position);
     const step = nextStep({
-      ...position,
       call,
+      ...position,
       objections: this.#call.objections,
       covered: this.#cover !== undefined,
       claim: this.#named?.claim ?? "none",

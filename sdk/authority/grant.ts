@@ -52,7 +52,7 @@ export function signedVotes(authority: Authority, approval: ApprovalRecord): (Vo
     const content = authority.keyring.open(vote.certificate ?? "", vote.certificate_hash);
     const isTheirs =
       isAbout(content, approval.id, approval) && content.event === "vote" && content.approver.id === vote.approver;
-    return isTheirs ? [{ ...vote, signOn: content.sign_on }] : [];
+    return isTheirs ? [{ signOn: content.sign_on, ...vote }] : [];
   });
 }
 

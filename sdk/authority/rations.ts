@@ -82,8 +82,8 @@ export async function readPosition(
       concerns: says,
     },
     reservation: {
-      ...wanted,
       once_attempt: once ? usage.attempts + 1 : null,
+      ...wanted,
       budget_max: mayGoOver ? null : wanted.budget_max,
     },
   };

@@ -43,10 +43,10 @@ export function aboutApproval(
   policy: Ruling["policy"],
 ): Omit<ContentOf<"mcp_approval">, "event"> {
   return {
-    ...header(authority, approval.tenant_id),
     kind: "mcp_approval",
+    ...header(authority, approval.tenant_id),
     policy,
-    mcp: { ...subject(approval), approval_id: approval.id, approved_digests: approval.digests },
+    mcp: { approval_id: approval.id, approved_digests: approval.digests, ...subject(approval) },
   };
 }
 

@@ -43,8 +43,8 @@ function label({
 
 export function sealRequest(authority: Authority, id: string, call: Call, concerns?: Concerns): Buffer {
   const request: StoredRequest = {
-    ...concerns,
     arguments_json: call.argumentsJson,
+    ...concerns,
     session_id: call.caller.sessionId,
     attributes_json: call.caller.attributesJson,
     annotations_json: call.tool.annotationsJson,

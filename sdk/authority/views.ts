@@ -68,14 +68,15 @@ export const executionView = z.object({
 
 export type ExecutionView = z.infer<typeof executionView>;
 
-function viewCall(row: ApprovalRecord | ExecutionRecord): Pick<ApprovalView, keyof typeof call> {
-  const { id, tenant_id, principal_id, server, server_identity, tool, digests } = row;
-  return { id, tenant_id, principal_id, server, server_identity, tool, digests };
+function viewCall(row: ApprovalRecord | ExecutionRecord): Pick<ApprovalView, Exclude<keyof typeof call, "id">> {
+  const { tenant_id, principal_id, server, server_identity, tool, digests } = row;
+  return { tenant_id, principal_id, server, server_identity, tool, digests };
 }
 
 export function viewApproval(authority: Authority, approval: ApprovalRecord): ApprovalView {
   const request = openRequest(authority, approval);
   return {
+    id: approval.id,
     ...viewCall(approval),
     status: approval.status,
     arguments_json: request?.arguments_json ?? null,
@@ -107,6 +108,7 @@ export function viewApproval(authority: Authority, approval: ApprovalRecord): Ap
 export function viewExecution(execution: ExecutionRecord): ExecutionView {
   const { outcome, resolution, resolved_by, late_outcome, approval_id, repeatable, run_by } = execution;
   return {
+    id: execution.id,
     ...viewCall(execution),
     outcome,
     resolution,

@@ -48,9 +48,9 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
   const signedVote = repeated
     ? undefined
     : authority.keyring.sign<"mcp_approval">({
+        event: "vote",
         ...aboutApproval(authority, approval, policy),
         ...labelsOf(verdict),
-        event: "vote",
         approver: { id: approver.name, method: approver.method },
         ...(vote.passkey && { passkey: vote.passkey }),
         ...(approver.signOn && { sign_on: approver.signOn }),
@@ -64,9 +64,9 @@ async function tryToVote(authority: Authority, approver: Approver, vote: Vote): 
   const expiresAt = instant(authority.store.clock.now() + terms.grantTtl);
   const grant = granting
     ? authority.keyring.sign<"mcp_approval">({
+        event: "grant",
         ...aboutApproval(authority, approval, policy),
         ...labelsOf(verdict),
-        event: "grant",
         quorum: terms.quorum,
         votes: [...votes.values()],
         approvers: [...votes.keys()],

@@ -4,7 +4,8 @@ import { isSoundKey, portable, type Primitives, type SignatureCheck } from "../e
 
 /** The verdicts of `portable` at the speed of OpenSSL, with signatures checked on Node's thread pool. */
 export const nodePrimitives: Primitives = {
-  hash: (data) => hash("sha256", data, "buffer"),
+  // By way of text the bytes come from Node's pool, which is twice as quick as a buffer of their own.
+  hash: (data) => Buffer.from(hash("sha256", data, "binary"), "binary"),
   sha256: (text) => hash("sha256", text, "hex"),
   verifierFor,
 };

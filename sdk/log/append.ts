@@ -4,6 +4,7 @@ import type { Keyring } from "../keys/keyring.ts";
 import { nodePrimitives } from "../keys/node-primitives.ts";
 import type { Query } from "../store/database.ts";
 import { bytes, pack } from "../store/group-commit.ts";
+import { unindexed } from "../store/rows.ts";
 import { Diverged, headOf, signTree, type Head } from "./head.ts";
 import { keyEventsOf } from "./key-events.ts";
 import { readSubtrees } from "./stored-tree.ts";
@@ -63,8 +64,9 @@ const statement = {
       returning seq
     ),
     dequeued as (
-      delete from onceover.log_queue where ctid = any (array(
-        select (select ctid from onceover.log_queue q where tenant_id = $3 and q.seq = placed.seq) from placed))
+      delete from onceover.log_queue
+      where tenant_id = $3 and seq between (select min(seq) from placed) and (select max(seq) from placed)
+        and ${unindexed("seq in (select seq from placed)")}
     )
     select from placed limit 1`,
 };

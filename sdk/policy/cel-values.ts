@@ -31,7 +31,9 @@ export function celValue(value: Json): unknown {
   if (typeof value === "number" || value instanceof ExactNumber) return celNumber(value);
   if (typeof value !== "object" || value === null) return value;
   if (isJsonArray(value)) return value.map(celValue);
-  return new Map(Object.entries(value).map(([key, member]) => [key, celValue(member)]));
+  const members = new Map<string, unknown>();
+  for (const key of Object.keys(value)) members.set(key, celValue(value[key] as Json));
+  return members;
 }
 
 /** Past 2^53 even a number that JSON prints unchanged, such as 1234567890123456800, is not its double's value. */

@@ -9,7 +9,7 @@ import { invalid, reject, type Invalid } from "../rejection.ts";
 import { TrustedKeys } from "../trusted-keys.ts";
 import { Audit, type Findings } from "./audit.ts";
 import { CallTrace, type CallHistory } from "./call-trace.ts";
-import { readEntry, type CertificateEntry } from "./entry.ts";
+import { readEntry, type CertificateEntry, type Entry } from "./entry.ts";
 import { LogReplay } from "./log-replay.ts";
 import { PasskeyAudit, type PasskeyFindings } from "./passkey-audit.ts";
 
@@ -64,12 +64,27 @@ export async function verifyLines(
   const bundle = new BundleCheck(keys, since, trace, votes, options.expectedTenant, primitives);
   bundle.witness = witness;
   try {
-    for await (const lines of batches) await bundle.read(lines);
+    // One batch's signatures are checked while the next is read.
+    let ahead: Promise<Entries> | undefined;
+    try {
+      for await (const lines of batches) {
+        const due = ahead;
+        ahead = undefined;
+        const next = bundle.open(lines);
+        if (due) await bundle.read(await due);
+        ahead = next;
+      }
+    } finally {
+      // Also when the source fails: a fault in an earlier line comes first.
+      if (ahead) await bundle.read(await ahead);
+    }
     return bundle.verdict();
   } catch (thrown) {
     return invalid(thrown, bundle.line);
   }
 }
+
+type Entries = PromiseSettledResult<Entry | undefined>[];
 
 class BundleCheck {
   /** The line being judged, or the one that should come next. */
@@ -103,10 +118,13 @@ class BundleCheck {
     this.#audit = new Audit(primitives.hash);
   }
 
-  async read(lines: readonly string[]): Promise<void> {
-    const entries = await Promise.allSettled(
+  open(lines: readonly string[]): Promise<Entries> {
+    return Promise.allSettled(
       lines.map(async (text) => (text.trim() === "" ? undefined : readEntry(text, this.#keys, this.#primitives))),
     );
+  }
+
+  async read(entries: Entries): Promise<void> {
     for (const entry of entries) {
       if (entry.status === "rejected") throw entry.reason;
       if (entry.value) {
