@@ -1,7 +1,10 @@
 /** File paths, judged by their text alone. The server may run anywhere, so nothing is resolved and no link is followed. */
 
-/** A segment that some system reads as `..`, an escape that some server decodes to one, or a NUL that cuts a path short. */
-const MAY_CLIMB = /(?:^|[/\\])\.\.[. ]*(?:[/\\]|$)|%(?:25)*(?:2e|2f|5c|00)|\0/i;
+/**
+ * A segment that some system reads as `..`, once it has trimmed it or read it as part of a URL; an escape that some server
+ * decodes to one; a tab or line break, which URL parsers drop; or a NUL that cuts a path short.
+ */
+const MAY_CLIMB = /(?:^|[/\\])\s*\.\.[.\s"']*(?:[/\\;?#]|$)|%(?:25)*(?:2e|2f|5c|00)|[\0\t\n\r]/i;
 const WINDOWS = /^(?:[a-z]:|\\\\)/i;
 
 /** Elsewhere a backslash is part of a name, so `/srv/docs\x` is not in `/srv/docs`. */

@@ -4,7 +4,7 @@ import { printable } from "../binding/printable.ts";
 import { folderOf } from "./paths.ts";
 
 const PATH_NAME = /^(?:\w*(?:_paths?|Paths?)|paths?|file(?:name|path)?|dir(?:ectory)?|folder)$/;
-/** These name a path only in some tools, so their value has to look like one. */
+/** These name a path only in some tools, so one of them has to look like one. Then none is left free. */
 const PLACE_NAME = /^(?:source|destination|src|dest|target)$/;
 /** The same path in another repository, or on another branch, is another file. */
 const OWNER_NAMES = ["owner", "repo", "branch", "bucket"];
@@ -13,9 +13,9 @@ const MAX_FOLDERS = 4;
 
 /** Keeps each path argument in the folder that it has now. Undefined for a call that has none. */
 export function suggestCondition(args: JsonObject): string | undefined {
-  const paths = Object.entries(args).filter(
-    ([name, value]) => PATH_NAME.test(name) || (PLACE_NAME.test(name) && isPath(value) && /[/\\]/.test(value)),
-  );
+  const places = Object.entries(args).filter(([name]) => PLACE_NAME.test(name));
+  const arePaths = places.some(([, value]) => typeof value === "string" && /[/\\]/.test(value));
+  const paths = Object.entries(args).filter(([name]) => PATH_NAME.test(name) || (arePaths && PLACE_NAME.test(name)));
   const owners = OWNER_NAMES.flatMap((name) => (isPath(args[name]) ? [`args.${name} == ${literal(args[name])}`] : []));
   const clauses = paths.map(([name, value]) => keepInPlace(`args.${name}`, value));
   return clauses.length > 0 && !clauses.includes(undefined) ? [...owners, ...clauses].join(" && ") : undefined;

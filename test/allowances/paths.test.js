@@ -45,6 +45,16 @@ test.each([
   expect(inside).toBeGreaterThan(100);
 });
 
+test("what is under a URL stays there when a server trims it and parses it", () => {
+  const folder = "https://files.example/work/src";
+  const pieces = fc.constantFrom("/", ".", ".", "..", "\t", "\n", " ", "?", "#", "a");
+  const property = fc.property(fc.array(pieces, { maxLength: 5 }), (rest) => {
+    const url = `${folder}/${rest.join("")}`;
+    if (isUnder(url, folder)) expect(new URL(url.trim()).pathname).toMatch(/^\/work\/src\//);
+  });
+  fc.assert(property, { seed: 13, numRuns: 2000 });
+});
+
 test.each([
   ["/work/src", true],
   ["/work/src/a..b/..c", true],
@@ -52,6 +62,10 @@ test.each([
   ["/work/src/..\\x", false],
   ["/work/src/%2E%2E/x", false],
   ["/work/src/a\0", false],
+  ...["..\u00a0", '.."', " ../x", "..;/x", "..?a", "..#a", ".\t./x", ".\n./x"].map((rest) => [
+    `/work/src/${rest}`,
+    false,
+  ]),
   ["/work/src\\x", false],
   ["/work/srcs", false],
   ["work/src/a", false],
@@ -62,6 +76,7 @@ test.each([
 test.each([
   [{ path: "/work/src/a.ts", content: "/x/y" }, 'isUnder(args.path, "/work/src")'],
   [{ source: "/a/b", destination: "/c/d" }, 'isUnder(args.source, "/a") && isUnder(args.destination, "/c")'],
+  [{ source: "b", destination: "/c/d" }, 'args.source == "b" && isUnder(args.destination, "/c")'],
   [{ paths: ["/a/b", "/a/c", "/d/e"] }, 'args.paths.all(p, isUnder(p, "/a") || isUnder(p, "/d"))'],
   [{ repo: "site", path: "docs/a.md" }, 'args.repo == "site" && isUnder(args.path, "docs")'],
   ...["a.txt", "./a.txt", "/etc", "~/.bashrc", "C:\\a", "/a/../b"].map((path) => [
