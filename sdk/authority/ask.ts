@@ -1,6 +1,8 @@
 import { v7 as newId } from "uuid";
 import { StoreUnavailable } from "../errors.ts";
+import { waitAgain } from "../store/allowances.ts";
 import { expireApprovals } from "../store/close-approval.ts";
+import { coverOf } from "./allowance/cover.ts";
 import type { Authority } from "./authority.ts";
 import { block } from "./block.ts";
 import type { Call } from "./call.ts";
@@ -61,6 +63,8 @@ export async function ask(
     if (overBudget && !amountComesBack) return block(authority, call, [overBudget], { policy });
     if (approval?.status === "expired") {
       await expireApprovals(database, call.columns.call_key);
+    } else if (approval?.status === "allowed" && !coverOf(authority, call, position)) {
+      await waitAgain(database, approval.id);
     } else if (approval) {
       const grant = openGrant(authority, approval, call);
       if (!grant || (showedLatest(authority, position) && (await satisfies(authority, grant, verdict.terms))))

@@ -290,6 +290,29 @@ describePostgres("allowances", () => {
     });
   });
 
+  test("a program that asks again is not told to go ahead once the allowance is used up", async () => {
+    const gate = await Onceover.connect({ url: gateway.url, token: gateway.token("other") });
+    const [first, second] = [marked(), marked()].map((args) => ({ server: "shop", tool: "buy", arguments: args }));
+    const { approvalId } = await gate.approveMcpCall(first);
+    await allowFrom(gateway, approvalId, { calls: 1 });
+    expect(await gate.approveMcpCall(first)).toMatchObject({ approved: true, status: "allowed", approvalId });
+    expect((await gate.governMcpCall(second)).allowed).toBe(true);
+    expect(await gate.approveMcpCall(first)).toMatchObject({ approved: false, status: "pending", approvalId });
+  });
+
+  test("one for a rule with no name does not pass to the rule that takes its place", async () => {
+    const withFirst = (...rules) => reconfigure(gateway, { ...config, rules: [...rules, ...config.rules] });
+    const drafts = { when: "has(args.draft)", action: "approve" };
+    await withFirst(drafts);
+    await allow(gateway, [SEND, marked({ draft: 1 })]);
+    await allow(gateway, [SEND, marked()]);
+    expect(await status(marked({ draft: 1, bcc: 1 }))).toBe("EXECUTED");
+    await withFirst({ when: "has(args.bcc)", action: "approve" }, drafts);
+    await expectAsked([marked({ draft: 1, bcc: 1 })]);
+    expect(await status(marked())).toBe("EXECUTED");
+    await withFirst();
+  });
+
   test("each use is judged by the people, rules and servers then in force", async () => {
     const own = { agent: "own" };
     const id = await ask(gateway, SEND, marked(), own);
@@ -332,6 +355,6 @@ describePostgres("allowances", () => {
 
   test("the log of all this is valid, and accounts for each call that the server got", async () => {
     const { valid, underAllowance, approved } = await audit(gateway);
-    expect([valid, underAllowance, approved]).toEqual([true, mail.calls.length + 1, 0]);
+    expect([valid, underAllowance, approved]).toEqual([true, mail.calls.length + 2, 0]);
   });
 });

@@ -181,6 +181,22 @@ describe("a quorum", () => {
   });
 });
 
+test("an allowance from someone in no config holds only while their group may approve", async () => {
+  const options = { token: await provider.sign({ sub: "helper", org: "acme", scope: "tools" }) };
+  const { approval_id: id } = await send(argsOf("any"), options);
+  await fay.post(`/calls/${id}/allow`, { intent_digest: (await readApproval(gateway, id)).digests.intent });
+  const [{ certificate }] = (await gateway.api("eli").get("/allowances")).body.items;
+  expect((await gateway.api("eli").get(`/certificates/${certificate}`)).body.content.change).toMatchObject({
+    approver: { id: "sso:fay@acme.example" },
+    sign_on: { issuer: provider.issuer, groups: ["finance"] },
+  });
+  expect((await send(argsOf("any"), options)).status).toBe("EXECUTED");
+
+  const sso = { ...config.sso, approvers: { ...config.sso.approvers, groups: [] } };
+  const [without, args] = [await gateway.replica({ listen: "127.0.0.1:0", sso }), argsOf("any")];
+  expect([(await send(args, options, without)).status, timesRun(mail, args)]).toEqual(["PENDING", 0]);
+});
+
 describe("separateDuties", () => {
   const tokenFor = (name, email_verified = true) => provider.sign({ email: `${name}@acme.example`, email_verified });
 

@@ -39,7 +39,8 @@ export function coverOf(
     const { terms } = allowance;
     const isInForce = authority.store.clock.now() < Date.parse(terms.expires_at) && hasCallsLeft(terms, row);
     const isTheirs =
-      terms.policy.rule === verdict.rule && counts(authority, tenant, verdict.terms, terms.approver.id, terms.sign_on);
+      isSameRule(authority, terms, verdict.rule) &&
+      counts(authority, tenant, verdict.terms, terms.approver.id, terms.sign_on);
     if (!isInForce || !isTheirs || !isFor(terms, call, bound) || !meetsCondition(authority, row, call)) continue;
     const use = { allowance_id: allowance.id, allowance_calls: terms.calls, allowance_until: terms.expires_at };
     return { hash: allowance.hash, use: { ...use, request_id: approval?.id ?? null } };
@@ -59,6 +60,11 @@ export function boundTo({ caller, columns: { digests } }: Call): AllowanceTerms[
       ? digests.context
       : contextDigest({ ...caller, sessionId: null, attributes: readStored(caller.attributesJson) }, sha256);
   return { schema: digests.schema, server: digests.server, context };
+}
+
+/** A rule with no name is known by its place in the list, which another rule may have in another policy. */
+function isSameRule({ rulebook }: Authority, { policy }: AllowanceTerms, rule: string): boolean {
+  return policy.rule === rule && (!rule.startsWith("rules[") || policy.digest === rulebook.policy.digest);
 }
 
 function isFor({ tool, digests }: AllowanceTerms, call: Call, bound: AllowanceTerms["digests"]): boolean {
