@@ -5,6 +5,7 @@ import { findExecution, resolve } from "../../sdk/authority/resolve.ts";
 import { executionView, viewExecution } from "../../sdk/authority/views.ts";
 import { OUTCOMES, RESOLUTIONS } from "../../sdk/evidence/certificate.ts";
 import { listExecutions } from "../../sdk/store/read-executions.ts";
+import { agentScope } from "../auth/agent-scope.ts";
 import { scopeOf } from "../auth/identity.ts";
 import { bindBody, callBody, certificateView, decisionView, plain } from "./call-body.ts";
 import { Problem } from "./problem.ts";
@@ -48,7 +49,7 @@ export const executionRoutes: readonly Route[] = [
     }),
     answers: certified,
     async handle({ relay: { authority }, caller, id, body, raw }) {
-      const scope = scopeOf({ role: "agent", agent: caller });
+      const scope = agentScope(caller);
       const json = raw.get("result")?.text;
       if (json !== undefined && body.result_digest !== undefined) {
         throw new Problem(400, "invalid_request", "give result or result_digest, not both");

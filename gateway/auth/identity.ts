@@ -4,6 +4,7 @@ import type { Scope } from "../../sdk/store/rows.ts";
 import type { AgentSettings, Settings } from "../config/settings.ts";
 import type { Relay } from "../relay/relay.ts";
 import { agentOfToken } from "./access-token.ts";
+import { agentScope } from "./agent-scope.ts";
 
 /** Who is calling. The two roles have nothing in common, so an agent cannot be passed where an approver is needed. */
 export type Identity =
@@ -54,6 +55,5 @@ function directoryOf({ agents, approvers }: Settings): Map<string, Identity> {
 
 /** An approver sees the tenant, and an agent only what is its own. */
 export function scopeOf(identity: Identity): Scope {
-  if (identity.role === "approver") return { tenant: identity.approver.tenant };
-  return { tenant: identity.agent.tenant, principal: identity.agent.name };
+  return identity.role === "approver" ? { tenant: identity.approver.tenant } : agentScope(identity.agent);
 }

@@ -3,10 +3,9 @@ import { findExecution } from "../../sdk/authority/resolve.ts";
 import { RawJson, writeJson, type Writable } from "../../sdk/binding/raw-json.ts";
 import { NotFound } from "../../sdk/errors.ts";
 import type { ExecutionRecord } from "../../sdk/store/read-executions.ts";
-import type { Execution } from "../../sdk/store/rows.ts";
+import { agentScope } from "../auth/agent-scope.ts";
 import type { RunningTask } from "../relay/tasks.ts";
 import type { Answer } from "../upstream/exchange.ts";
-import { isPerUser } from "../upstream/users/accounts.ts";
 import { ERROR } from "../upstream/wire.ts";
 import { seal, unseal } from "./endpoint.ts";
 import type { McpRequest } from "./request.ts";
@@ -28,24 +27,12 @@ export async function findHandle(request: McpRequest, id: string): Promise<Handl
     const [at, result] = RawJson.trusted(text).items() as [RawJson, RawJson];
     return { kind: "stopped", id, at: at.asString() ?? "", result };
   }
-  const [executionId = ""] = id.split(".");
-  const handle = await executionHandle(request, executionId);
-  if (id.toLowerCase() !== taskIdOf(request, handle.execution))
-    throw new RpcError(ERROR.invalidParams, "Task not found");
-  return handle;
+  return executionHandle(request, id);
 }
 
-/** Several users may share an agent's name. What ran under one's account has an id that only that user is given. */
-export function taskIdOf({ relay, agent }: McpRequest, { id, server }: Pick<Execution, "id" | "server">): string {
-  if (!isPerUser(relay.settings.servers.get(server))) return id;
-  return `${id}.${relay.authority.keyring.vault.keyedHash("task", JSON.stringify([id, agent.oauth?.user])).slice(0, 32)}`;
-}
-
-/** For an id that the gateway itself has for this caller. */
 export async function executionHandle(request: McpRequest, id: string): Promise<Handle & { kind: "execution" }> {
   const { relay, agent, only } = request;
-  const scope = { tenant: agent.tenant, principal: agent.name };
-  const execution = await findExecution(relay.authority, scope, id).catch((error: unknown) => {
+  const execution = await findExecution(relay.authority, agentScope(agent), id).catch((error: unknown) => {
     if (!(error instanceof NotFound)) throw error;
   });
   if (!execution || execution.run_by !== "gateway" || (only !== undefined && execution.server !== only)) {
@@ -82,7 +69,7 @@ export function describe(request: McpRequest, handle: Handle): Description {
   const status = outcome === "DISPATCHED" ? "working" : ended;
   return fields(
     request,
-    taskIdOf(request, execution),
+    execution.id,
     status,
     dispatched_at.toISOString(),
     (ended_at ?? dispatched_at).toISOString(),
@@ -92,14 +79,7 @@ export function describe(request: McpRequest, handle: Handle): Description {
 
 function describeRunning(request: McpRequest, { execution, questions, snapshot }: RunningTask): Description {
   const now = new Date().toISOString();
-  return fields(
-    request,
-    taskIdOf(request, execution),
-    questions.open.size > 0 ? "input_required" : "working",
-    now,
-    now,
-    snapshot,
-  );
+  return fields(request, execution.id, questions.open.size > 0 ? "input_required" : "working", now, now, snapshot);
 }
 
 function fields(

@@ -10,7 +10,7 @@ import { ERROR, META } from "../upstream/wire.ts";
 import { directPeer } from "./peer-of.ts";
 import type { McpRequest } from "./request.ts";
 import { OWN_ERROR, resultOf, RpcError, textParam } from "./rpc.ts";
-import { describe, executionHandle, findHandle, taskIdOf, type Handle } from "./task-handles.ts";
+import { describe, executionHandle, findHandle, type Handle } from "./task-handles.ts";
 
 const COMPLETE = { resultType: "complete" } as const;
 
@@ -102,7 +102,7 @@ function putQuestions(request: McpRequest, { execution, questions }: RunningTask
     for (const question of questions.open.values()) {
       if (!session || put.has(question)) continue;
       put.add(question);
-      const params = relatedTo(taskIdOf(request, execution), question.params ?? EMPTY_OBJECT);
+      const params = relatedTo(execution.id, question.params ?? EMPTY_OBJECT);
       // A question outlives a request that is cut short, for the client's next `tasks/result`.
       void session
         .askBy(send)(question.method, params, over.signal)

@@ -5,6 +5,7 @@ import type { JsonObject } from "../../sdk/binding/json.ts";
 import { readJson } from "../../sdk/binding/read-json.ts";
 import { NotFound } from "../../sdk/errors.ts";
 import { within } from "../../sdk/within.ts";
+import { agentScope } from "../auth/agent-scope.ts";
 import type { AgentSettings } from "../config/settings.ts";
 import { plainPeer } from "../relay/peer.ts";
 import type { Relay } from "../relay/relay.ts";
@@ -39,7 +40,7 @@ const getApproval = ownTool({
     "Reads one of this agent's own approvals: its status, its votes, the note of a denial, and its exact arguments.",
   input: z.strictObject({ approval_id: z.string() }),
   async read({ relay: { authority }, agent }: Asker, { approval_id: id }) {
-    return viewApproval(authority, await findApproval(authority, { tenant: agent.tenant, principal: agent.name }, id));
+    return viewApproval(authority, await findApproval(authority, agentScope(agent), id));
   },
 });
 

@@ -3,6 +3,7 @@ import { openRequest } from "../../sdk/authority/stored-request.ts";
 import { RawJson } from "../../sdk/binding/raw-json.ts";
 import { StoreUnavailable } from "../../sdk/errors.ts";
 import { readApproval } from "../../sdk/store/read-approvals.ts";
+import { agentScope } from "../auth/agent-scope.ts";
 import { refuseUnbound } from "./bind.ts";
 import type { Peer } from "./peer.ts";
 import { relayCall, type CallRequest } from "./relay-call.ts";
@@ -27,7 +28,7 @@ export async function resume(relay: Relay, peer: Peer, resumption: Resumption): 
   const { approvalId, sessionId, onlyServer, ...manner } = resumption;
   const { authority } = relay;
   const unknown = { server: "onceover", tool: RESUME_TOOL };
-  const scope = { tenant: peer.agent.tenant, principal: peer.agent.name };
+  const scope = agentScope(peer.agent);
   let approval;
   try {
     approval = await readApproval(authority.store.database, scope, approvalId);

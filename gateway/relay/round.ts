@@ -6,6 +6,7 @@ import { allowRound, parkedRequest } from "../../sdk/authority/rounds.ts";
 import { approvedText } from "../../sdk/authority/stored-request.ts";
 import { RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
 import { StoreUnavailable } from "../../sdk/errors.ts";
+import { agentScope } from "../auth/agent-scope.ts";
 import type { Bound } from "./bind.ts";
 import { dispatch } from "./dispatch.ts";
 import type { Manner } from "./flight.ts";
@@ -32,7 +33,7 @@ export async function continueRound(
   const { authority } = relay;
   const { call, target } = bound;
   if (target.unavailable) return stoppedAs(await block(authority, call, [target.unavailable], {}));
-  const scope = { tenant: peer.agent.tenant, principal: peer.agent.name };
+  const scope = agentScope(peer.agent);
   try {
     const execution = await findExecution(authority, scope, executionId);
     const approval =

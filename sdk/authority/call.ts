@@ -82,6 +82,7 @@ export function bindCall(server: BoundServer, tool: BoundTool, caller: Caller, j
     digests,
     call_key: keyOf(digests.intent, digests.schema, digests.server, digests.context),
     intent_key: keyOf(caller.tenantId, server.identity, digests.intent),
+    person_key: actsFor && keyOf(actsFor.person),
   };
   return { server, tool, caller, argumentsJson: json, args, actsFor, columns };
 }

@@ -1,10 +1,9 @@
 /** The two ways that an unknown outcome is settled: by a person who has looked, or by an answer that comes late. */
 import { Conflict, NotFound } from "../errors.ts";
 import type { Certificate, Resolution } from "../evidence/certificate.ts";
-import { inScope } from "../store/read-approvals.ts";
 import { readExecution, type ExecutionRecord } from "../store/read-executions.ts";
 import { resolveExecution } from "../store/resolve-execution.ts";
-import type { ExecutionRow, Scope } from "../store/rows.ts";
+import { inScope, type ExecutionRow, type Scope } from "../store/rows.ts";
 import type { Approver, Authority } from "./authority.ts";
 import { aboutExecution, sealAnswer, type Report } from "./ending.ts";
 import { labelColumn } from "./labels.ts";

@@ -1,5 +1,5 @@
 import type { Database } from "./database.ts";
-import { APPROVAL_COLUMNS, APPROVAL_STATUS, isId, LAST_ID, storedAs } from "./rows.ts";
+import { APPROVAL_COLUMNS, APPROVAL_STATUS, IN_SCOPE, inScope, isId, LAST_ID, scopeValues, storedAs } from "./rows.ts";
 import type { ApprovalRow, ApprovalStatus, Page, Scope } from "./rows.ts";
 import { sharedRead } from "./shared-read.ts";
 
@@ -50,10 +50,6 @@ export async function readApproval(database: Database, scope: Scope, id: string)
   return row && inScope(row, scope) ? row : undefined;
 }
 
-export function inScope(row: { tenant_id: string; principal_id: string }, scope: Scope): boolean {
-  return row.tenant_id === scope.tenant && (scope.principal === undefined || row.principal_id === scope.principal);
-}
-
 /** A page stops growing at this many bytes of arguments, but always has its first item. */
 const PAGE_BYTES = 32 * 1024 * 1024;
 
@@ -64,19 +60,19 @@ export async function listApprovals(
   status: ApprovalStatus | undefined,
   page: Page,
 ): Promise<{ rows: ApprovalRecord[]; more: boolean }> {
-  const filter = status === undefined ? "$5::text is null" : `${storedAs(status, "$5")} and ${APPROVAL_STATUS} = $5`;
+  const filter = status === undefined ? "$6::text is null" : `${storedAs(status, "$6")} and ${APPROVAL_STATUS} = $6`;
   const rows = await database.query<ApprovalRecord & { found: number }>(
     `${SELECT}, a.found from (
       select *, count(*) over ()::integer as found, row_number() over (order by id desc) as place,
         sum(coalesce(length(request), 0)) over (order by id desc) as bytes
       from (
         select * from onceover.approvals a
-        where a.tenant_id = $1 and ($2::text is null or a.principal_id = $2) and a.id < $3 and ${filter}
-        order by a.id desc limit $4::integer + 1) candidates
+        where ${IN_SCOPE} and a.id < $4 and ${filter}
+        order by a.id desc limit $5::integer + 1) candidates
     ) a
-    where a.place = 1 or (a.place <= $4::integer and a.bytes <= ${PAGE_BYTES})
+    where a.place = 1 or (a.place <= $5::integer and a.bytes <= ${PAGE_BYTES})
     order by a.id desc`,
-    [scope.tenant, scope.principal, page.after ?? LAST_ID, page.limit, status],
+    [...scopeValues(scope), page.after ?? LAST_ID, page.limit, status],
   );
   return { rows, more: (rows[0]?.found ?? 0) > rows.length };
 }

@@ -1,5 +1,14 @@
 import type { Database } from "./database.ts";
-import { EXECUTION_COLUMNS, isId, LAST_ID, type ExecutionRow, type Page, type Scope } from "./rows.ts";
+import {
+  EXECUTION_COLUMNS,
+  IN_SCOPE,
+  isId,
+  LAST_ID,
+  scopeValues,
+  type ExecutionRow,
+  type Page,
+  type Scope,
+} from "./rows.ts";
 
 export interface ExecutionRecord extends ExecutionRow {
   readonly interim: Buffer | null;
@@ -36,10 +45,10 @@ export async function listExecutions(
 ): Promise<{ rows: ExecutionRecord[]; more: boolean }> {
   const rows = await database.query<ExecutionRecord>(
     `select ${EXECUTION_COLUMNS}, null as interim, null as result, ${CERTIFICATES} from onceover.executions
-    where tenant_id = $1 and ($2::text is null or principal_id = $2) and id < $3
-      and ($5::text is null or outcome = $5) and (not $6 or (outcome = 'OUTCOME_UNKNOWN' and resolution is null and not repeatable))
-    order by id desc limit $4`,
-    [scope.tenant, scope.principal, page.after ?? LAST_ID, page.limit + 1, filter.outcome, filter.unresolved === true],
+    where ${IN_SCOPE} and id < $4
+      and ($6::text is null or outcome = $6) and (not $7 or (outcome = 'OUTCOME_UNKNOWN' and resolution is null and not repeatable))
+    order by id desc limit $5`,
+    [...scopeValues(scope), page.after ?? LAST_ID, page.limit + 1, filter.outcome, filter.unresolved === true],
   );
   return { rows: rows.slice(0, page.limit), more: rows.length > page.limit };
 }

@@ -23,11 +23,14 @@ export interface CallColumns {
   readonly digests: Digests;
   readonly call_key: string;
   readonly intent_key: string;
+  /** Stands for the person whom it is made for, if any. */
+  readonly person_key?: string | null | undefined;
 }
 
-export const CALL_COLUMNS = "tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key";
+export const CALL_COLUMNS =
+  "tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key, person_key";
 export const CALL_TYPES = `tenant_id text, principal_id text, server text, server_identity text, tool text,
-  digests json, call_key text, intent_key text`;
+  digests json, call_key text, intent_key text, person_key text`;
 
 export interface ApprovalRow extends CallColumns {
   readonly id: string;
@@ -54,7 +57,7 @@ export const APPROVAL_STATUS = `(case when a.status in ('pending', 'approved') a
 /** Of `onceover.approvals a`, all but `request`. */
 export const APPROVAL_COLUMNS = `a.id, a.tenant_id, a.principal_id, a.server, a.server_identity, a.tool, a.digests,
   a.call_key, a.intent_key, a.rule, a.quorum, ${APPROVAL_STATUS} as status, a.version, a.created_at, a.expires_at,
-  a.grant_hash, a.closed_by, a.note, a.denied_until, a.replaced_by, a.allowance_id`;
+  a.grant_hash, a.closed_by, a.note, a.denied_until, a.replaced_by, a.allowance_id, a.person_key`;
 
 /** SQL that lets an index find the rows of `onceover.approvals a` that may have this status. `given` is its parameter. */
 export function storedAs(status: string | undefined, given: string): string {
@@ -123,6 +126,21 @@ export const INSERT_CERTIFICATE = `insert into onceover.certificates
 export interface Scope {
   readonly tenant: string;
   readonly principal?: string | undefined;
+  /** For a principal that people may share: the rows that have another `person_key` are left out. */
+  readonly personKey?: string | undefined;
+}
+
+export function inScope(row: CallColumns, { tenant, principal, personKey }: Scope): boolean {
+  if (row.tenant_id !== tenant || (principal !== undefined && row.principal_id !== principal)) return false;
+  return personKey === undefined || (row.person_key ?? personKey) === personKey;
+}
+
+/** The same in SQL, for a statement whose first three values are `scopeValues`. */
+export const IN_SCOPE = `tenant_id = $1 and ($2::text is null or principal_id = $2)
+  and ($3::text is null or coalesce(person_key, $3) = $3)`;
+
+export function scopeValues({ tenant, principal, personKey }: Scope): (string | undefined)[] {
+  return [tenant, principal, personKey];
 }
 
 /** A page of a list, newest first. `after` is the last id of the page before. */

@@ -48,6 +48,7 @@ export async function startScene() {
       notes: { ...child, credentials, credentialEnv: "NOTES_TOKEN", maxUsers: 2 },
       modern: { ...recorders.modern.config, credentials },
       sse: { ...recorders.sse.config, credentials },
+      common: recorders.modern.config,
       billing: { type: "external" },
     },
     notify: { chat: { ...chat, users: { U1: "eli" }, apiUrl: slack.url } },

@@ -3,6 +3,7 @@ import { writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { ResourceUpdatedNotificationSchema } from "@modelcontextprotocol/sdk/types.js";
 import { beforeAll, describe, expect, test } from "vitest";
+import { allowFrom } from "../allowances/scene.js";
 import { signedIn } from "../console/visitor.js";
 import { FORM, newBrowser } from "../sso/provider.js";
 import { connectClient } from "../support/clients.js";
@@ -80,7 +81,7 @@ describe("calls", () => {
     for (const token of tokens) {
       const ask = (method, params) => rpc(gateway.mcpUrl(), method, params, { token, ...claiming });
       expect(codesOf(await ask("tools/call", { name: "tickets__whoami", arguments: args }))).toEqual(["user_required"]);
-      expect(namesIn(await ask("tools/list"))).toEqual([]);
+      expect(namesIn(await ask("tools/list")).filter((name) => !/^(common|onceover)__/.test(name))).toEqual([]);
     }
     expect(codesOf(await (await user()).call("tickets__whoami", args, claiming))).toEqual(["credential_missing"]);
     expect(tickets.callsWith(args)).toEqual([]);
@@ -144,6 +145,39 @@ describe("calls", () => {
     expect(said(await bob.call("tickets__whoami", args))).toBe("bob");
   });
 
+  test("nor is one from a server with a shared credential", async () => {
+    const [ann, bob] = [await user(), await user()];
+    const { decision } = await ann.call("common__send");
+    await gateway.approve(decision.approval_id);
+    const taskId = (await ann.resume(decision.approval_id)).decision.execution_id;
+    expect((await ann.ask("tasks/result", { taskId })).decision.execution_id).toBe(taskId);
+    expect((await bob.ask("tasks/result", { taskId })).error?.message).toBe("Task not found");
+  });
+
+  test("to another user of the same agent, or to that agent with no user, a user's calls do not exist", async () => {
+    const [ann, bob] = [await user(), await user()];
+    const alone = await provider.sign({ sub: "chat", client_id: "chat" });
+    const { id } = (await ann.api("/approvals", { server: "billing", tool: "send", arguments: marked() })).body;
+    const { execution_id: running } = (await ann.api("/executions", { server: "billing", tool: "charge" })).body;
+
+    async function seenWith(token) {
+      const headers = { authorization: `Bearer ${token}` };
+      const api = (path, body) => request(`${gateway.url}/api/v1${path}`, { headers, body, method: body && "POST" });
+      const own = { name: "get_approval", arguments: { approval_id: id } };
+      return [
+        (await api("/approvals")).text.includes(id),
+        (await api("/executions")).text.includes(running),
+        !(await rpc(gateway.mcpUrl("onceover"), "tools/call", own, { token })).result.isError,
+        (await api(`/approvals/${id}`)).status !== 404,
+        (await api(`/approvals/${id}/execute`, "{}")).status !== 404,
+        (await api(`/executions/${running}`)).status !== 404,
+        (await api(`/executions/${running}/outcome`, '{"outcome":"NOT_DISPATCHED"}')).status !== 404,
+      ];
+    }
+    for (const token of [bob.token, alone]) expect(await seenWith(token)).toEqual(Array(7).fill(false));
+    expect(await seenWith(ann.token)).toEqual(Array(7).fill(true));
+  });
+
   test("rules see the user and the account", async () => {
     const [stranger, dana, args] = [await holderOf("root"), await user("dana"), marked()];
     await dana.paste("tickets", tickets.tokenFor("root"));
@@ -183,7 +217,7 @@ describe("approvals", () => {
     expect(codesOf(await fay.resume(id))).toEqual(["context_digest_mismatch"]);
     await gateway.approve(id);
     expect(codesOf(await fay.resume(id))).toEqual(["context_digest_mismatch"]);
-    expect(codesOf(await other.resume(id))).toEqual(["context_digest_mismatch"]);
+    expect(codesOf(await other.resume(id))).toEqual(["approval_not_found"]);
     await fay.disconnect("wiki");
     expect(codesOf(await fay.call("wiki__send", args, { on: replica }))).toEqual(["credential_missing"]);
     expect([(await approval(id)).status, wiki.callsWith(args)]).toEqual(["approved", []]);
@@ -191,6 +225,15 @@ describe("approvals", () => {
     await fay.consent("fay");
     expect((await fay.resume(id)).decision).toMatchObject({ status: "EXECUTED", approval_id: id });
     expect(wiki.callsWith(args).map(({ account }) => account)).toEqual(["fay"]);
+  });
+
+  test("an allowance is for one user and one account", async () => {
+    const [ida, other] = [await holderOf("ida"), await holderOf("ida")];
+    const send = async (person) => (await person.call("tickets__send")).decision;
+    await allowFrom(gateway, (await send(ida)).approval_id, {});
+    expect([(await send(ida)).status, (await send(other)).status]).toEqual(["EXECUTED", "PENDING"]);
+    await ida.paste("tickets", tickets.tokenFor("not-ida"));
+    expect((await send(ida)).status).toBe("PENDING");
   });
 
   test.each([

@@ -8,9 +8,10 @@ import { NotFound } from "../../../sdk/errors.ts";
 import type { Certificate } from "../../../sdk/evidence/certificate.ts";
 import { readTried } from "../../../sdk/store/blocks.ts";
 import { readAllowance } from "../../../sdk/store/read-allowances.ts";
-import { inScope, readApproval, type ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
+import { readApproval, type ApprovalRecord } from "../../../sdk/store/read-approvals.ts";
 import { readExecution, type ExecutionRecord } from "../../../sdk/store/read-executions.ts";
 import { readTrail } from "../../../sdk/store/read-trail.ts";
+import { inScope } from "../../../sdk/store/rows.ts";
 
 export interface Entry extends Certificate {
   /** The stored text. */
