@@ -134,6 +134,17 @@ describePostgres("approving an unknown outcome again", () => {
     expect(sent(mail, args)).toHaveLength(1);
   });
 
+  test("so it does when the call has been lost and approved once more", async () => {
+    const args = marked();
+    const { first, id } = await lost(args, { tool: "hasty__slow" });
+    await again(id);
+    const { approval } = await again((await resume(gateway, first)).decision.execution_id);
+    expect(approval.status).toBe("approved");
+    mail.release(await arrival(mail, args));
+    await eventually(async () => (await execution(id)).contradicted);
+    expect(await statusOf(gateway, approval.id)).toBe("expired");
+  });
+
   test("a refusal resolves nothing", async () => {
     const { id } = await lost(marked({ elis: true }), { voters: ["eli"] });
     const unstored = (await decide(gateway, CUT, marked({ free: true, payment: randomUUID() }))).execution_id;
