@@ -37,7 +37,7 @@ test("review waits for a server that is starting, not for one that failed, and e
 });
 
 test("folding a definition hides nothing of it", () => {
-  const text = fc.string({ unit: fc.constantFrom(...'{}[], "\\\na'), maxLength: 60 });
+  const text = fc.string({ unit: fc.constantFrom(...'{}[], "\\\na'.split("")), maxLength: 60 });
   const { value } = fc.letrec((tie) => ({
     value: fc.oneof({ maxDepth: 4 }, text, fc.integer(), fc.array(tie("value")), fc.dictionary(text, tie("value"))),
   }));

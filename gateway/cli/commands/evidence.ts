@@ -16,10 +16,11 @@ interface LogOptions extends RemoteOptions {
 const RECOVER_HELP = `
 Run it after every restore of the database, whether or not a gateway refuses to start. It works on the database itself.
 
-It revokes all pending and granted approvals, since some may have been spent after the backup was taken. Calls that were
+It revokes all open approvals and allowances, since some may have been spent after the backup was taken. Calls that were
 running become OUTCOME_UNKNOWN. Each tenant gets a new log, whose first certificate cites the old one.
 
-It cannot bring back what happened after the backup: later denials, fences and idempotency keys are forgotten.`;
+It cannot bring back what happened after the backup: later denials, unknown outcomes, idempotency keys, business keys and
+spending against budgets are forgotten.`;
 
 export function addEvidence(program: Command): void {
   const evidence = program.command("evidence").description("export the signed log, and recover after a restore");
