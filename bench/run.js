@@ -22,7 +22,7 @@ import { plot } from "./report/plot.js";
 import { tables } from "./report/tables.js";
 
 const MEASURES = { throughput, database, wake, catalog, waiting, large, verify, soak };
-const FULL = { rounds: 5, seconds: 2, warmUp: 8, bundleCalls: 40_000, soakSeconds: 600, pastCalls: 1_000_000 };
+const FULL = { rounds: 7, seconds: 1.5, warmUp: 8, bundleCalls: 40_000, soakSeconds: 600, pastCalls: 1_000_000 };
 const QUICK = { rounds: 2, seconds: 1, warmUp: 2, bundleCalls: 5000, soakSeconds: 30, pastCalls: 0 };
 
 function refuse(message) {

@@ -1,6 +1,7 @@
 /** Arguments and results of 1 MB and 10 MB: their time, their memory, and small calls beside them. */
 import { once } from "node:events";
 import { writeFileSync } from "node:fs";
+import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
 import { onCleanup, withCleanup } from "../../test/support/cleanup.js";
 import * as start from "../rig/contenders.js";
@@ -24,6 +25,8 @@ async function measure(servers, bulk, { seconds, warmUp }) {
   };
   await drive(warmUp, 32, small);
   const before = await drive(seconds / 2, 1, small);
+  // Until the gateway no longer has large calls make way for those.
+  await sleep(1100);
 
   // This makes Linux forget the peak so far.
   writeFileSync(`/proc/${pid}/clear_refs`, "5");
@@ -31,11 +34,18 @@ async function measure(servers, bulk, { seconds, warmUp }) {
   const times = await large({ calls: CALLS });
   const memory = memoryOf(pid, "VmHWM") - resident;
 
-  const [beside] = await Promise.all([drive(seconds, 1, small), large({ seconds })]);
+  const [beside, timesBeside] = await Promise.all([drive(seconds * 3, 1, small), large({ seconds: seconds * 3 })]);
   const after = await drive(seconds / 2, 1, small);
   caller.reconcile();
   const [smallAlone, smallBeside] = [median([...before.times, ...after.times]), median(beside.times)];
-  return { time: median(times), memory, smallAlone, smallBeside, p99Beside: percentile(beside.times, 0.99) };
+  return {
+    time: median(times),
+    timeBeside: median(timesBeside),
+    memory,
+    smallAlone,
+    smallBeside,
+    p99Beside: percentile(beside.times, 0.99),
+  };
 }
 
 export async function large(pace) {

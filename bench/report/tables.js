@@ -68,11 +68,20 @@ const DETAILS = {
     ),
   large: (found) =>
     table(
-      ["", "Median ms", "More memory at the peak, MB", "Small call alone, median ms", "Beside, median", "Beside, p99"],
+      [
+        "",
+        "Median ms",
+        "Beside small calls",
+        "More memory at the peak, MB",
+        "Small call alone, median ms",
+        "Beside, median",
+        "Beside, p99",
+      ],
       Object.entries(found).flatMap(([where, sizes]) =>
-        Object.entries(sizes).map(([size, { time, memory, smallAlone, smallBeside, p99Beside }]) => [
+        Object.entries(sizes).map(([size, { time, timeBeside, memory, smallAlone, smallBeside, p99Beside }]) => [
           `${size} MB ${where}`,
           two(time),
+          two(timeBeside),
           whole(memory),
           two(smallAlone),
           two(smallBeside),

@@ -37,6 +37,8 @@ export async function alternate(contenders, { atOnce, rounds, seconds, warmUp })
   for (let round = warmUp > 0 ? -1 : 0; round < rounds; round++) {
     for (const { contender, runs, used } of round % 2 === 0 ? entries : entries.toReversed()) {
       const { caller, work = () => caller.call(), meters = {}, settle } = contender;
+      // V8 drops compiled code and heap from a process that has been idle, so each round has a run-up.
+      if (round >= 0) await drive(seconds / 2, atOnce, work);
       const before = Object.values(meters).map((read) => read());
       const run = await drive(round < 0 ? warmUp : seconds, atOnce, work);
       caller.reconcile();

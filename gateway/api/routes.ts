@@ -83,6 +83,7 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
       async handler(request, reply) {
         const left = new AbortController();
         reply.raw.once("close", () => reply.raw.writableFinished || left.abort());
+        await relay.pace.request(request.body?.length ?? 0);
         const raw = jsonOf(request.body);
         const answer = await declared.handle({
           relay,

@@ -50,6 +50,7 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
   }
 
   route("POST", "/mcp", async (request, reply, endpoint) => {
+    await relay.pace.request(request.body?.length ?? 0);
     const { headers } = request;
     const { messages, batch } = messagesOf(relay, request);
     const greeting = messages.find(isInitialize);
@@ -110,6 +111,7 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
     const outlet = session.stream;
     if (!outlet || outlet.closed)
       throw new Refusal(404, OWN_ERROR.noSession, "This session's stream is not open here.");
+    await relay.pace.request(request.body?.length ?? 0);
     const { messages } = messagesOf(relay, request);
     await reply.code(202).send();
     const post: Post = { endpoint, headers: request.headers, session, conversations, outlet };

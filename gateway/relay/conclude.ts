@@ -19,6 +19,8 @@ import { judged, withheldAs } from "./under-contract.ts";
 export async function conclude(relay: Relay, flight: Flight, given: Reply, task?: RunningTask): Promise<Ended> {
   const { authority, log } = relay;
   const { execution } = flight.permit;
+  // A lost call goes on at once, so that its late answer cannot overtake it.
+  if (given.kind === "result") await relay.pace.answer(given.result.text.length, flight.permit.argumentsJson.length);
   const { reply, report } = forCaller(relay, flight, given);
   let toldUnknown = false;
   let kept = false;

@@ -5,6 +5,7 @@ import type { Settings } from "../config/settings.ts";
 import type { Secrets } from "../secrets/secrets.ts";
 import type { Trust } from "../trust/trust.ts";
 import type { Upstreams } from "../upstream/upstreams.ts";
+import type { Pace } from "./pace.ts";
 import type { Tasks } from "./tasks.ts";
 
 /** All that relaying a call needs. The functions of this folder take it as their first argument. */
@@ -17,6 +18,7 @@ export interface Relay {
   /** Those of every config since the start, and the tokens that servers were issued. */
   readonly secrets: Secrets;
   readonly tasks: Tasks;
+  readonly pace: Pace;
   readonly log: Logger;
   /** Each is called after the settings have been replaced. */
   readonly reloads: Set<() => void>;

@@ -11,6 +11,7 @@ import type { Settings } from "../config/settings.ts";
 import { oauthTerms } from "../config/sso.ts";
 import { unmatchedContracts } from "../contracts/unmatched.ts";
 import { startNotifier } from "../notify/notifier.ts";
+import { Pace } from "../relay/pace.ts";
 import type { Relay } from "../relay/relay.ts";
 import { Tasks } from "../relay/tasks.ts";
 import { Trust } from "../trust/trust.ts";
@@ -50,6 +51,7 @@ export async function startGateway(settings: Settings, log: Logger, secrets = ne
     tasks: new Tasks(),
     reloads: new Set(),
     running: new InFlight(),
+    pace: new Pace(),
   };
 
   function apply(next: Settings): void {

@@ -12,7 +12,7 @@ import { Sequencer } from "./sequencer.ts";
 
 /**
  * A database can be restored under a running gateway, and the sequencer would notice only at its next round. So a
- * call that relies on being the first, by its approval, its allowance or its idempotency key, has the log looked at beforehand.
+ * call that relies on being the first, or on what others have used up, has the log looked at beforehand.
  */
 class CheckedStarts extends GroupCommit<ExecutionStart> {
   readonly #ledger: Ledger;
@@ -26,7 +26,7 @@ class CheckedStarts extends GroupCommit<ExecutionStart> {
 
   override async commit(row: ExecutionStart): Promise<boolean> {
     this.#ledger.assertServing();
-    if (row.approval_id !== null || row.allowance_id || row.idempotency_key !== null) {
+    if (row.approval_id ?? row.allowance_id ?? row.idempotency_key ?? row.once_key ?? row.budget_key) {
       await this.#heads.read(row.tenant_id).catch((error: unknown) => {
         // Nothing was written, so the start is not in doubt.
         throw new StatementRefused(messageOf(error), { cause: error });

@@ -46,7 +46,7 @@ const MAX_ROWS = 256;
 const LARGE = 64 * 1024;
 
 /** Past this many rows, a larger group saves little. */
-const WORTHWHILE = 16;
+const WORTHWHILE = 32;
 
 /** Lets the event loop turn for as long as each turn brings more rows. It never waits while there is nothing to do. */
 export async function whileGrowing(queue: readonly unknown[]): Promise<void> {

@@ -77,6 +77,21 @@ describePrivatePostgres("a restored database", () => {
     expect(await stage.audit()).toMatchObject({ valid: true, allowed: 2, approved: 1 });
   });
 
+  test.each([
+    ["business key", { once: { key: "args.to", for: "1d" } }],
+    ["budget", { budget: { sum: "1", max: 1, per: "1d", over: "deny" } }],
+  ])("under a running gateway gives no %s back", async (_, ration) => {
+    const stage = await newStage();
+    const servers = { mail: { identity: "mcp://mail" } };
+    const gate = await stage.open({ servers, rules: [{ name: "mail", action: "allow", ...ration }] });
+    const restore = await backUp(stage);
+    expect((await gate.governMcpCall(callTo("ann"), () => "sent")).allowed).toBe(true);
+    await eventually(async () => (await stage.sql("select from onceover.log_queue")).length === 0);
+    await eventually(() => readdirSync(join(stage.keyDir, "checkpoints")).some((name) => name.endsWith("-3.json")));
+    await restore();
+    expect((await gate.governMcpCall(callTo("ann"), () => "sent")).reasonCodes).toEqual(["store_unavailable"]);
+  });
+
   test("is refused once it has forked, even when it has grown past the kept checkpoint", async () => {
     const stage = await newStage();
     const { gate, restore } = await spentAfterBackup(stage);
