@@ -13,6 +13,7 @@ import { mustRun, projectRoot } from "../test/support/process.js";
 import { catalog } from "./measures/catalog.js";
 import { database } from "./measures/database.js";
 import { large } from "./measures/large.js";
+import { profile } from "./measures/profile.js";
 import { soak } from "./measures/soak.js";
 import { throughput } from "./measures/throughput.js";
 import { verify } from "./measures/verify.js";
@@ -21,7 +22,7 @@ import { wake } from "./measures/wake.js";
 import { plot } from "./report/plot.js";
 import { tables } from "./report/tables.js";
 
-const MEASURES = { throughput, database, wake, catalog, waiting, large, verify, soak };
+const MEASURES = { throughput, profile, database, wake, catalog, waiting, large, verify, soak };
 const FULL = { rounds: 7, seconds: 1.5, warmUp: 8, bundleCalls: 40_000, soakSeconds: 600, pastCalls: 1_000_000 };
 const QUICK = { rounds: 2, seconds: 1, warmUp: 2, bundleCalls: 5000, soakSeconds: 30, pastCalls: 0 };
 

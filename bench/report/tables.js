@@ -19,6 +19,19 @@ const DETAILS = {
         two(one[key].p99),
       ]),
     ),
+  profile: ({ gateway, statements }) =>
+    [
+      table(
+        ["In the gateway, 32 at once", "Share"],
+        Object.entries(gateway)
+          .sort((a, b) => b[1] - a[1])
+          .map(([part, share]) => [part, `${whole(share * 100)}%`]),
+      ),
+      table(
+        ["Running a statement, before its commit", "µs a call, 32 at once", "One at a time"],
+        Object.entries(statements).map(([part, times]) => [part, whole(times[32]), whole(times[1])]),
+      ),
+    ].join("\n\n"),
   database: ({ slowDisk, cost }) =>
     [
       table(

@@ -1,0 +1,68 @@
+/** Where an allowed call's time goes: in the gateway by V8's sampling profiler, and in PostgreSQL by statement. */
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import { temporaryDir } from "../../test/support/cleanup.js";
+import { eventually } from "../../test/support/eventually.js";
+import * as start from "../rig/contenders.js";
+import { drive } from "../rig/drive.js";
+
+/** A sample belongs to the innermost frame that one of these matches, by function and file. */
+const PARTS = Object.entries({
+  "Two Ed25519 signatures": /^signOneShot /,
+  "Writes to sockets": /stream_base_commons/,
+  "Garbage collection": /^\(garbage collector\)/,
+  "Hashes and encryption": /node:internal\/crypto/,
+  "HTTP in: Node and Fastify": /node:_http|\/(fastify|find-my-way)\//,
+  "HTTP out: undici": /\/undici\//,
+  "The database driver, and packing rows": /\/pg(-\w+)?\/|dist\/sdk\/store\//,
+  "Strict JSON and canonical forms": /dist\/sdk\/binding\//,
+  "Policy, decisions and the log": /dist\/sdk\/|\/cel-js\//,
+  "MCP, authentication, relaying and metrics": /dist\/gateway\//,
+});
+const REST = "Node's event loop, reads and promises";
+
+const STATEMENTS = `
+  select case
+      when query like '%insert into onceover.executions%' then 'Recording the execution and its ALLOW'
+      when query like '%with reported as%' then 'Recording the outcome'
+      else 'The log, and upkeep' end as part,
+    sum(total_exec_time) as ms
+  from pg_stat_statements group by 1 order by 2 desc`;
+
+function sharesOf({ nodes, samples }) {
+  const parts = new Map();
+  for (const { id, callFrame, children = [] } of nodes) {
+    const frame = `${callFrame.functionName} ${callFrame.url}`;
+    const own = frame.startsWith("(idle)") ? "idle" : PARTS.find(([, pattern]) => pattern.test(frame))?.[0];
+    // Parents come first, and have left their part for each child.
+    const part = own ?? parts.get(id) ?? REST;
+    for (const each of [id, ...children]) parts.set(each, part);
+  }
+  const busy = samples.map((id) => parts.get(id)).filter((part) => part !== "idle");
+  const share = (name) => busy.filter((part) => part === name).length / busy.length;
+  return Object.fromEntries([...PARTS.map(([name]) => name), REST].map((name) => [name, share(name)]));
+}
+
+export async function profile({ seconds, rounds, warmUp }) {
+  const database = await start.postgres({ shared_preload_libraries: "pg_stat_statements" });
+  await database.sql("create extension pg_stat_statements");
+  const PROFILE = join(temporaryDir(), "profile.json");
+  const env = { PROFILE, NODE_OPTIONS: `--import=${new URL("../peers/profiler.js", import.meta.url).href}` };
+  const { gateway, on } = await start.onceover({ http: { url: (await start.upstream()).url } }, database, {}, { env });
+  const { caller } = await on("http");
+  const load = (length, atOnce) => drive(length, atOnce, () => caller.call());
+  await load(warmUp * 2, 32);
+
+  const statements = {};
+  for (const atOnce of [32, 1]) {
+    await database.sql("select pg_stat_statements_reset()");
+    const calls = (await load((seconds * rounds) / 2, atOnce)).times.length;
+    for (const { part, ms } of await database.sql(STATEMENTS)) (statements[part] ??= {})[atOnce] = (ms * 1000) / calls;
+  }
+
+  gateway.process.signal("SIGUSR2");
+  await load(seconds * rounds, 32);
+  gateway.process.signal("SIGUSR2");
+  caller.reconcile();
+  return { gateway: sharesOf(await eventually(() => JSON.parse(readFileSync(PROFILE, "utf8")))), statements };
+}
