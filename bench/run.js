@@ -7,7 +7,7 @@ import { existsSync, writeFileSync } from "node:fs";
 import { cpus, totalmem } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
-import { withCleanup } from "../test/support/cleanup.js";
+import { cleanUp } from "../test/support/cleanup.js";
 import { postgresBinDir } from "../test/support/postgres-server.js";
 import { mustRun, projectRoot } from "../test/support/process.js";
 import { catalog } from "./measures/catalog.js";
@@ -57,7 +57,8 @@ const machine = `${cpus().length} cores of ${cpus()[0].model.trim()}, ${Math.rou
 const found = { setting: `${machine}; Node ${process.versions.node}, PostgreSQL ${postgres}` };
 for (const name of names) {
   console.error(`Measuring: ${name}`);
-  found[name] = await withCleanup(() => MEASURES[name](options.quick ? QUICK : FULL));
+  // Not `withCleanup`: its AsyncLocalStorage would slow each promise of the load generator.
+  found[name] = await MEASURES[name](options.quick ? QUICK : FULL).finally(() => cleanUp());
   if (options.json) writeFileSync(options.json, `${JSON.stringify(found, null, 2)}\n`);
 }
 console.log(tables(found));

@@ -3,6 +3,7 @@ import type { Readable } from "node:stream";
 import { z } from "zod";
 import type { Approver } from "../../sdk/authority/authority.ts";
 import type { RawJson, Writable } from "../../sdk/binding/raw-json.ts";
+import type { Signal } from "../../sdk/signal.ts";
 import type { Page } from "../../sdk/store/rows.ts";
 import type { Identity } from "../auth/identity.ts";
 import type { AgentSettings } from "../config/settings.ts";
@@ -27,7 +28,7 @@ export interface Asked<Caller, Query, Body> {
   /** The body with its numbers and texts as they were written. */
   readonly raw: RawJson;
   /** Fires if the caller disconnects. */
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
 }
 
 /** An answer other than 200 with JSON. */

@@ -3,6 +3,7 @@ import type { FastifyInstance } from "fastify";
 import { z } from "zod";
 import { EMPTY_OBJECT, RawJson, writeJson } from "../../sdk/binding/raw-json.ts";
 import { describeProblem, parseAt, type Problem as Flaw } from "../../sdk/policy/problems.ts";
+import { Cancellation } from "../../sdk/signal.ts";
 import { authenticate, type Identity } from "../auth/identity.ts";
 import type { Relay } from "../relay/relay.ts";
 import { allowanceRoutes } from "./allowances.ts";
@@ -81,7 +82,7 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
         request.setDecorator("caller", admit(declared.who, await authenticate(relay, request.headers.authorization)));
       },
       async handler(request, reply) {
-        const left = new AbortController();
+        const left = new Cancellation();
         reply.raw.once("close", () => reply.raw.writableFinished || left.abort());
         await relay.pace.request(request.body?.length ?? 0);
         const raw = jsonOf(request.body);
@@ -92,7 +93,7 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
           query: parse(declared.query, { ...(request.query as object) }),
           body: parse(declared.body, raw.rounded()),
           raw,
-          signal: left.signal,
+          signal: left,
         });
         const { status, type, body } =
           answer instanceof Reply ? answer : new Reply(200, "application/json", writeJson(answer));

@@ -1,7 +1,7 @@
 /** The messages of one POST, whichever transport carried it. A batch is its messages one by one, with no short cut. */
-import { setMaxListeners } from "node:events";
 import type { IncomingHttpHeaders } from "node:http";
 import { EMPTY_OBJECT } from "../../sdk/binding/raw-json.ts";
+import { Cancellation, type Signal } from "../../sdk/signal.ts";
 import type { Answer } from "../upstream/exchange.ts";
 import { ERROR, META, type Era } from "../upstream/wire.ts";
 import type { Conversations } from "./conversations.ts";
@@ -27,7 +27,7 @@ export interface Response {
 }
 
 /** Undefined where no response is due: to a notification, to a response, or to a request that was cancelled. */
-export async function receive(post: Post, message: Incoming): Promise<Response | undefined> {
+export function receive(post: Post, message: Incoming): Promise<Response | undefined> {
   if (message.kind === "request") return respond(post, message);
   const { session } = post;
   if (message.kind === "response") {
@@ -39,7 +39,7 @@ export async function receive(post: Post, message: Incoming): Promise<Response |
     session.forgetRoots();
     if (session.stream?.closed === false) followOn(session, session.stream);
   }
-  return undefined;
+  return Promise.resolve(undefined);
 }
 
 /** Makes `stream` the one on which the session hears what belongs to no request. */
@@ -52,6 +52,7 @@ export function followOn(session: Session, stream: Outlet): void {
 
 async function respond(post: Post, message: RpcRequest): Promise<Response | undefined> {
   const { endpoint, headers, outlet, conversations } = post;
+  const { relay, agent, only } = endpoint;
   const { id, method, params } = message;
   let era: Era;
   try {
@@ -64,8 +65,23 @@ async function respond(post: Post, message: RpcRequest): Promise<Response | unde
   const session = era === "legacy" ? post.session : undefined;
   const capabilities = (era === "modern" ? meta.get(META.clientCapabilities) : session?.capabilities) ?? EMPTY_OBJECT;
   const send = (json: string): boolean => outlet.send(json);
-  const work = (signal: AbortSignal): Promise<Answer> =>
-    serve({ id, method, params, meta, headers, era, capabilities, session, conversations, send, signal, ...endpoint });
+  const work = (signal: Signal): Promise<Answer> =>
+    serve({
+      id,
+      method,
+      params,
+      meta,
+      headers,
+      era,
+      capabilities,
+      session,
+      conversations,
+      send,
+      signal,
+      relay,
+      agent,
+      only,
+    });
 
   const answer = await cancellable(post.session, outlet, message, work);
   return answer && { text: responseText(id, answer), status: era === "modern" ? statusOf(answer) : 200 };
@@ -76,11 +92,10 @@ function cancellable(
   session: Session | undefined,
   outlet: Outlet,
   { id }: RpcRequest,
-  work: (signal: AbortSignal) => Promise<Answer>,
+  work: (signal: Signal) => Promise<Answer>,
 ): Promise<Answer | undefined> {
   return new Promise((resolve) => {
-    const controller = new AbortController();
-    setMaxListeners(0, controller.signal);
+    const signal = new Cancellation();
     const settle = (answer: Answer | undefined): void => {
       leaving.delete(cancel);
       underWay?.();
@@ -88,13 +103,13 @@ function cancellable(
     };
     const cancel = (): void => {
       settle(undefined);
-      controller.abort();
+      signal.abort();
     };
     const { leaving } = outlet;
     const underWay = session?.begin(id, cancel);
     leaving.add(cancel);
     if (outlet.left) cancel();
-    void work(controller.signal).then(settle);
+    void work(signal).then(settle);
   });
 }
 

@@ -1,5 +1,6 @@
 import type { IncomingHttpHeaders } from "node:http";
 import type { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { Signal } from "../../sdk/signal.ts";
 import type { Era } from "../upstream/wire.ts";
 import type { Conversations } from "./conversations.ts";
 import type { Endpoint } from "./endpoint.ts";
@@ -20,5 +21,5 @@ export interface McpRequest extends Endpoint {
   /** Sends a message ahead of the answer. */
   readonly send: Send;
   /** Fires when the client disconnects or cancels. */
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
 }

@@ -73,8 +73,8 @@ export async function listen(request: McpRequest): Promise<Answer> {
   }
 
   const interests = new Interests(request, { onNotification });
-  const withdrawn = new AbortController();
-  const checkAgent = (): void => (isStillKnown(relay.settings, agent) ? undefined : withdrawn.abort());
+  const over = new AbortController();
+  const checkAgent = (): void => (isStillKnown(relay.settings, agent) ? undefined : over.abort());
   relay.reloads.add(checkAgent);
   try {
     await interests.follow(directPeer(request));
@@ -95,8 +95,8 @@ export async function listen(request: McpRequest): Promise<Answer> {
       throw new RpcError(ERROR.invalidRequest, "subscriptions/listen needs Accept: text/event-stream.");
     for (const text of early.splice(0)) request.send(text);
     early = undefined;
-    const over = AbortSignal.any([request.signal, withdrawn.signal]);
-    if (!over.aborted) await once(over, "abort");
+    request.signal.addEventListener("abort", () => over.abort());
+    if (!request.signal.aborted && !over.signal.aborted) await once(over.signal, "abort");
     return resultOf({ resultType: "complete", _meta: tag });
   } finally {
     relay.reloads.delete(checkAgent);

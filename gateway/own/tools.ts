@@ -4,6 +4,7 @@ import { viewApproval } from "../../sdk/authority/views.ts";
 import type { JsonObject } from "../../sdk/binding/json.ts";
 import { readJson } from "../../sdk/binding/read-json.ts";
 import { NotFound } from "../../sdk/errors.ts";
+import type { Signal } from "../../sdk/signal.ts";
 import { within } from "../../sdk/within.ts";
 import { agentScope } from "../auth/agent-scope.ts";
 import type { AgentSettings } from "../config/settings.ts";
@@ -19,7 +20,7 @@ export const OWN_SERVER = "onceover";
 interface Asker {
   readonly relay: Relay;
   readonly agent: AgentSettings;
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
 }
 
 const verifyEvidence: OwnTool<Asker> = {

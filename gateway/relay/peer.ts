@@ -1,4 +1,5 @@
 import { EMPTY_OBJECT, type RawJson } from "../../sdk/binding/raw-json.ts";
+import type { Signal } from "../../sdk/signal.ts";
 import type { AgentSettings, UpstreamSettings } from "../config/settings.ts";
 import type { Client, Exchange } from "../upstream/exchange.ts";
 import type { Era } from "../upstream/wire.ts";
@@ -14,7 +15,7 @@ export interface Peer extends Pick<Exchange, "meta" | "logLevel" | "onProgress" 
   readonly session: string | undefined;
   readonly capabilities: RawJson;
   /** Fires when it disconnects or cancels. */
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
   /** Whether an answer given at this moment would reach nobody. */
   readonly gone: () => boolean;
   /** Puts a server's request to it. */
@@ -26,7 +27,7 @@ export interface Peer extends Pick<Exchange, "meta" | "logLevel" | "onProgress" 
 }
 
 /** A caller that can only wait for the answer. */
-export function plainPeer(agent: AgentSettings, signal: AbortSignal): Peer {
+export function plainPeer(agent: AgentSettings, signal: Signal): Peer {
   return { agent, era: "legacy", session: undefined, capabilities: EMPTY_OBJECT, signal, gone: () => signal.aborted };
 }
 

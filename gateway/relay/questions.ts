@@ -1,4 +1,5 @@
 import type { RawJson } from "../../sdk/binding/raw-json.ts";
+import type { Signal } from "../../sdk/signal.ts";
 import type { Answer } from "../upstream/exchange.ts";
 import { errorAnswer } from "../upstream/message.ts";
 import { ERROR } from "../upstream/wire.ts";
@@ -8,7 +9,7 @@ export interface Question {
   readonly method: string;
   readonly params: RawJson | undefined;
   /** Fires when the server no longer wants to know. */
-  readonly signal: AbortSignal;
+  readonly signal: Signal;
   readonly answer: (answer: Answer) => void;
 }
 

@@ -1,5 +1,6 @@
 /** One request to an upstream and its reply, in terms that are the same for both protocol eras and every transport. */
 import type { RawJson, Writable } from "../../sdk/binding/raw-json.ts";
+import type { Signal } from "../../sdk/signal.ts";
 
 /** The agent's client on whose behalf a server is used. It decides which connection serves the request. */
 export interface Client {
@@ -37,7 +38,7 @@ export interface Exchange {
   /** Asked at the last moment before the first byte is written. False means that nothing is sent. */
   readonly maySend?: () => boolean;
   /** Cancels the request upstream. */
-  readonly signal?: AbortSignal;
+  readonly signal?: Signal;
   /** Keep listening after the timeout, and report an answer that still comes. Otherwise a timeout cancels. */
   readonly onLateAnswer?: (answer: Answer) => void;
   /** Given, it asks for progress. It gets the params of each notification; the token in them is the connection's. */
@@ -45,7 +46,7 @@ export interface Exchange {
   /** Any other notification that this request is known to have caused. */
   readonly onNotification?: (method: string, params: RawJson | undefined) => void;
   /** A request for the client that this request is known to have caused. The signal fires if the server withdraws it. */
-  readonly onRequest?: (method: string, params: RawJson | undefined, signal: AbortSignal) => Promise<Answer>;
+  readonly onRequest?: (method: string, params: RawJson | undefined, signal: Signal) => Promise<Answer>;
 }
 
 /** `cause` is safe for an agent and for the log: it holds no URL, header, command line or text of the server's. */

@@ -1,3 +1,5 @@
+import type { Signal } from "../../sdk/signal.ts";
+
 const FIRST_RETRY_MS = 250;
 const LAST_RETRY_MS = 30_000;
 /** A longer delay makes `setTimeout` fire at once. */
@@ -11,7 +13,7 @@ export function backoff(failures: number): number {
 }
 
 /** The promise's value, or undefined once `ms` have passed or the signal fires. The work itself goes on. */
-export function within<T>(ms: number, promise: Promise<T>, signal?: AbortSignal): Promise<T | undefined> {
+export function within<T>(ms: number, promise: Promise<T>, signal?: Signal): Promise<T | undefined> {
   return new Promise((resolve, reject) => {
     const stop = (): void => {
       clearTimeout(timer);

@@ -1,7 +1,7 @@
 import { v7 as newId } from "uuid";
 import { StoreUnavailable } from "../errors.ts";
 import { waitAgain } from "../store/allowances.ts";
-import { expireApprovals } from "../store/close-approval.ts";
+import { expireApprovalOf } from "../store/close-approval.ts";
 import { coverOf } from "./allowance/cover.ts";
 import type { Authority } from "./authority.ts";
 import { block } from "./block.ts";
@@ -62,7 +62,7 @@ export async function ask(
     const overBudget = position.obstacles.find(({ code }) => code === "budget_exceeded");
     if (overBudget && !amountComesBack) return block(authority, call, [overBudget], { policy });
     if (approval?.status === "expired") {
-      await expireApprovals(database, call.columns.call_key);
+      await expireApprovalOf(database, call.columns.call_key);
     } else if (approval?.status === "allowed" && !coverOf(authority, call, position)) {
       await waitAgain(database, approval.id);
     } else if (approval) {

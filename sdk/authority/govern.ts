@@ -1,7 +1,8 @@
 /** The one decision path. Every front door brings its calls here, and nothing is sent without an `Allowed` from it. */
 import { messageOf, StoreUnavailable } from "../errors.ts";
+import type { Signal } from "../signal.ts";
 import { waitAgain } from "../store/allowances.ts";
-import { expireApprovals } from "../store/close-approval.ts";
+import { expireApprovalOf } from "../store/close-approval.ts";
 import { markDelivered } from "../store/delivery.ts";
 import { joinKey } from "../store/joined-keys.ts";
 import type { Standing } from "../store/read-standing.ts";
@@ -29,7 +30,7 @@ export interface Governing {
   /** Milliseconds to wait for a person. */
   readonly hold?: number;
   /** Ends the wait. After it fires no approval is spent, since nobody would get the result. */
-  readonly signal?: AbortSignal | undefined;
+  readonly signal?: Signal | undefined;
   /** Called when the call starts to wait, and after each vote. */
   readonly onWait?: (approvalId: string) => void;
   /** This caller's wait has its BLOCK already. */
@@ -137,7 +138,7 @@ class Passage {
         await markDelivered(store.database, step.executionId);
         return undefined;
       case "expire":
-        await expireApprovals(store.database, call.call_key);
+        await expireApprovalOf(store.database, call.call_key);
         return undefined;
       case "wait_again":
         await waitAgain(store.database, step.approval.id);

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { StoreUnavailable } from "../errors.ts";
+import type { Signal } from "../signal.ts";
 import { readExecution, type ExecutionRecord } from "../store/read-executions.ts";
 import type { Authority } from "./authority.ts";
 import { COMMIT_PATIENCE } from "./report.ts";
@@ -13,7 +14,7 @@ const LOOK_AGAIN = 5000;
 export async function awaitExecution(
   authority: Authority,
   id: string,
-  signal: AbortSignal,
+  signal: Signal,
   enough: (execution: ExecutionRecord) => boolean = () => false,
 ): Promise<ExecutionRecord | undefined> {
   const { store } = authority;

@@ -2,6 +2,7 @@
 import { Conflict, Forbidden, NotFound } from "../errors.ts";
 import type { ContentOf } from "../evidence/certificate.ts";
 import type { Terms } from "../policy/verdict.ts";
+import type { Signal } from "../signal.ts";
 import { readApproval, type ApprovalRecord } from "../store/read-approvals.ts";
 import type { ApprovalRow, Scope } from "../store/rows.ts";
 import type { Approver, Authority } from "./authority.ts";
@@ -60,7 +61,7 @@ export async function awaitApproval(
   scope: Scope,
   id: string,
   wait: number,
-  signal?: AbortSignal,
+  signal?: Signal,
 ): Promise<ApprovalRecord> {
   for (const ends = performance.now() + wait; ;) {
     const approval = await findApproval(authority, scope, id);

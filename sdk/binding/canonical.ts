@@ -22,12 +22,25 @@ function write(value: Json | undefined): string {
   // An ExactNumber, or a date that YAML has read.
   if (typeof value.toJSON === "function") return write((value as ExactNumber).toJSON());
   const object = value as JsonObject;
-  let members = "";
+  let text = "";
   for (const key of sorted(Object.keys(object))) {
     const member = object[key];
-    if (member !== undefined) members += `${members === "" ? "" : ","}${writeString(key)}:${write(member)}`;
+    if (member !== undefined) text += (text === "" ? openingOf(key).first : openingOf(key).later) + write(member);
   }
-  return `{${members}}`;
+  return text === "" ? "{}" : `${text}}`;
+}
+
+const KEPT_KEYS = { count: 1000, length: 32 };
+const openings = new Map<string, { readonly first: string; readonly later: string }>();
+
+/** What comes before a member's value. The same few keys come up in every call. */
+function openingOf(key: string): { readonly first: string; readonly later: string } {
+  let opening = openings.get(key);
+  if (opening) return opening;
+  const written = writeString(key);
+  opening = { first: `{${written}:`, later: `,${written}:` };
+  if (key.length <= KEPT_KEYS.length && openings.size < KEPT_KEYS.count) openings.set(key, opening);
+  return opening;
 }
 
 function writeString(text: string): string {

@@ -1,9 +1,8 @@
 import { equalBytes } from "../evidence/encoding.ts";
-import { Frontier } from "../evidence/merkle.ts";
+import { Frontier, HASH_BYTES } from "../evidence/merkle.ts";
 import type { Keyring } from "../keys/keyring.ts";
 import { nodePrimitives } from "../keys/node-primitives.ts";
 import type { Query } from "../store/database.ts";
-import { bytes, pack } from "../store/group-commit.ts";
 import { unindexed } from "../store/rows.ts";
 import { Diverged, headOf, signTree, type Head } from "./head.ts";
 import { keyEventsOf } from "./key-events.ts";
@@ -11,11 +10,17 @@ import { readSubtrees } from "./stored-tree.ts";
 
 export const BATCH = 2000;
 
-/** A certificate that has no place yet. */
+/** Certificates that have no place yet, in the order that they are to be given one. */
 export interface Waiting {
-  readonly seq: string;
-  readonly content_hash: string;
-  readonly leaf_hash: Uint8Array;
+  /** As PostgreSQL writes an array. */
+  readonly seqs: string;
+  readonly first_hash: string;
+  /** Their leaf hashes, end to end. */
+  readonly leaves: Uint8Array;
+}
+
+export function countOf({ leaves }: Waiting): number {
+  return leaves.length / HASH_BYTES;
 }
 
 const waitingTenants = { name: "read_waiting_tenants", text: "select distinct tenant_id from onceover.log_queue" };
@@ -27,15 +32,19 @@ export async function readWaitingTenants(query: Query): Promise<string[]> {
 const waiting = {
   name: "read_waiting_certificates",
   text: `
-    select q.seq, content_hash, sha256('\\x00'::bytea || body) as leaf_hash
-    from (select seq from onceover.log_queue where tenant_id = $1 order by seq offset 0) q,
-      lateral (select content_hash, body from onceover.certificates where seq = q.seq offset 0) c
-    order by q.seq limit ${BATCH}`,
+    select array_agg(seq order by seq)::text as seqs, string_agg(leaf, '' order by seq) as leaves,
+      (select content_hash from onceover.certificates where seq = min(batch.seq)) as first_hash
+    from (
+      select q.seq, sha256('\\x00'::bytea || body) as leaf
+      from (select seq from onceover.log_queue where tenant_id = $1 order by seq offset 0) q,
+        lateral (select body from onceover.certificates where seq = q.seq offset 0) c
+      order by q.seq limit ${BATCH}) batch
+    having count(*) > 0`,
 };
 
 /** In causal order: whatever a visible certificate depends on was committed before it, with a smaller seq. */
-export function readWaiting(query: Query, tenant: string): Promise<Waiting[]> {
-  return query(waiting, [tenant]);
+export async function readWaiting(query: Query, tenant: string): Promise<Waiting | undefined> {
+  return (await query<Waiting>(waiting, [tenant]))[0];
 }
 
 /**
@@ -58,8 +67,8 @@ const statement = {
     ),
     placed as (
       insert into onceover.log_entries (tenant_id, epoch, index, seq, hashes)
-      select $3, $4, index, seq, ${bytes("hashes")}
-      from json_to_recordset($1::json) as e(index bigint, seq bigint, hashes int[])
+      select $3, $4, $8::bigint + place - 1, seq, substring($2::bytea from start for length)
+      from unnest($1::bigint[], $9::int[], $10::int[]) with ordinality as e(seq, start, length, place)
       where exists (select from advanced) or exists (select from opened)
       returning seq
     ),
@@ -79,21 +88,33 @@ export async function append(
   query: Query,
   keyring: Keyring,
   onto: Head | { readonly tenantId: string; readonly epoch: number },
-  certificates: readonly Waiting[],
+  certificates: Waiting,
 ): Promise<Head | undefined> {
   const { tenantId, epoch } = onto;
   const head = "note" in onto ? onto : undefined;
   const tree = head ? await frontierOf(query, head) : new Frontier(nodePrimitives.hash);
-  const entries = certificates.map(({ seq, leaf_hash }) => ({
-    index: tree.size,
-    seq,
-    hashes: Buffer.concat(tree.append(leaf_hash)),
-  }));
+  const firstIndex = tree.size;
+  const { hashes, starts, lengths } = grow(tree, certificates.leaves);
   const keyEvents = keyEventsOf(keyring.keySet()).map(({ id }) => id);
   const name = { deployment: keyring.deployment, epoch, tenantId };
   const note = signTree(keyring, name, { size: tree.size, root: tree.root() });
-  const placed = await query(statement, [...pack(entries), tenantId, epoch, head?.note, note, keyEvents]);
-  return placed.length === 0 ? undefined : headOf(note, head?.log ?? (certificates[0] as Waiting).content_hash);
+  const values = [certificates.seqs, hashes, tenantId, epoch, head?.note, note, keyEvents, firstIndex, starts, lengths];
+  const placed = await query(statement, values);
+  return placed.length === 0 ? undefined : headOf(note, head?.log ?? certificates.first_hash);
+}
+
+/** Gives the nodes that the leaves complete, end to end, and two SQL arrays that say where each leaf's are. */
+function grow(tree: Frontier, leaves: Uint8Array): { hashes: Buffer; starts: string; lengths: string } {
+  const nodes: Uint8Array[] = [];
+  const starts: number[] = [];
+  const lengths: number[] = [];
+  for (let at = 0; at < leaves.length; at += HASH_BYTES) {
+    const completed = tree.append(leaves.subarray(at, at + HASH_BYTES));
+    starts.push(nodes.length * HASH_BYTES + 1);
+    lengths.push(completed.length * HASH_BYTES);
+    nodes.push(...completed);
+  }
+  return { hashes: Buffer.concat(nodes), starts: `{${starts.join()}}`, lengths: `{${lengths.join()}}` };
 }
 
 /** Stored nodes are held against the signed root, so that editing them cannot make the gateway sign a fork. */

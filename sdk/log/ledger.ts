@@ -3,7 +3,7 @@ import type { Keyring } from "../keys/keyring.ts";
 import type { Log } from "../logger.ts";
 import { StatementRefused, type Database } from "../store/database.ts";
 import { Anchors } from "./anchors.ts";
-import { append, BATCH, readWaiting } from "./append.ts";
+import { append, BATCH, countOf, readWaiting } from "./append.ts";
 import { checkLog } from "./check-log.ts";
 import { explainHalt, markHalt, readHalt } from "./halt.ts";
 import { Diverged, isNewer, type Head } from "./head.ts";
@@ -71,12 +71,12 @@ export class Ledger {
     const before = await this.head(tenant);
     const waiting = await readWaiting(query, tenant);
     // Another replica may have placed them between the two reads, so the head is read again.
-    if (waiting.length === 0) return { head: await this.head(tenant), done: true };
+    if (!waiting) return { head: await this.head(tenant), done: true };
     const head = await this.#watch(append(query, this.keyring, before ?? { tenantId: tenant, epoch: 1 }, waiting));
     if (!head) return { head: before, done: false };
-    this.placed += waiting.length;
+    this.placed += countOf(waiting);
     await this.#remember(head);
-    return { head, done: waiting.length < BATCH };
+    return { head, done: countOf(waiting) < BATCH };
   }
 
   /** A head that covers every certificate committed before this call. */

@@ -4,7 +4,7 @@ import type { Log } from "../logger.ts";
 import { StatementRefused, type Database } from "../store/database.ts";
 import { GroupCommit } from "../store/group-commit.ts";
 import { onceEach, SharedRead } from "../store/shared-read.ts";
-import { startExecution, type ExecutionStart } from "../store/start-execution.ts";
+import { startOf, usesUp, type ExecutionStart } from "../store/start-execution.ts";
 import { Store } from "../store/store.ts";
 import type { Head } from "./head.ts";
 import { Ledger } from "./ledger.ts";
@@ -19,20 +19,20 @@ class CheckedStarts extends GroupCommit<ExecutionStart> {
   readonly #heads: SharedRead<string, Head | undefined>;
 
   constructor(ledger: Ledger) {
-    super(ledger.database, startExecution);
+    super(ledger.database, startOf);
     this.#ledger = ledger;
     this.#heads = new SharedRead(onceEach((tenant: string) => ledger.head(tenant)));
   }
 
   override async commit(row: ExecutionStart): Promise<boolean> {
     this.#ledger.assertServing();
-    if (row.approval_id ?? row.allowance_id ?? row.idempotency_key ?? row.once_key ?? row.budget_key) {
+    if (usesUp(row)) {
       await this.#heads.read(row.tenant_id).catch((error: unknown) => {
         // Nothing was written, so the start is not in doubt.
         throw new StatementRefused(messageOf(error), { cause: error });
       });
     }
-    return super.commit(row);
+    return await super.commit(row);
   }
 }
 

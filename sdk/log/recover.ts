@@ -92,7 +92,7 @@ async function reopen(query: Query, notary: Notary, tenantId: string, known: Hea
     [content_hash, tenantId, body],
   )) as [{ seq: string }];
   await query("update onceover.logs set closed = true where tenant_id = $1 and not closed", [tenantId]);
-  const opening = { seq, content_hash, leaf_hash: leafHash(body, nodePrimitives.hash) };
-  const head = (await append(query, keyring, { tenantId, epoch: last.epoch + 1 }, [opening])) as Head;
+  const opening = { seqs: `{${seq}}`, first_hash: content_hash, leaves: leafHash(body, nodePrimitives.hash) };
+  const head = (await append(query, keyring, { tenantId, epoch: last.epoch + 1 }, opening)) as Head;
   return { head, previous, restored };
 }

@@ -1,7 +1,7 @@
 /** The ways that an approval ends without being spent, and the end of a denial. */
 import type { Database, Statement } from "./database.ts";
 import { APPROVALS_CHANNEL } from "./notifications.ts";
-import { INSERT_CERTIFICATE, unindexed, type CertificateColumns } from "./rows.ts";
+import { firstBy, INSERT_CERTIFICATE, unindexed, type CertificateColumns } from "./rows.ts";
 
 export type Closing = "denial" | "revocation" | "lift";
 
@@ -52,18 +52,33 @@ export async function closeApproval(database: Database, row: ApprovalClosing): P
   return (await database.query(statements[row.closing], values)).length > 0;
 }
 
-const expire = {
-  name: "expire_approvals",
-  text: `
+const EXPIRED_AT_ONCE = 1000;
+
+function expire(which: string): string {
+  return `
     update onceover.approvals set status = 'expired', version = version + 1
     where id = any (array(
-      select id from onceover.approvals
-      where status in ('pending', 'approved') and expires_at <= statement_timestamp()
-        and ($1::text is null or call_key = $1)
-      limit 1000 for update skip locked))`,
+      select id from onceover.approvals where status in ('pending', 'approved') and ${which} for update skip locked))
+    returning 1`;
+}
+
+const expireDue = {
+  name: "expire_approvals",
+  text: expire(`expires_at > $1 and expires_at <= statement_timestamp() ${firstBy("expires_at", EXPIRED_AT_ONCE)}`),
+};
+const expireOne = {
+  name: "expire_approval",
+  text: expire(`call_key = $1 and ${unindexed("expires_at <= statement_timestamp()")}`),
 };
 
-/** Readers already treat these as expired. Marking them frees each call for a new request. */
-export async function expireApprovals(database: Database, onlyCallKey?: string): Promise<void> {
-  await database.query(expire, [onlyCallKey]);
+/**
+ * Readers already treat these as expired. Marking them frees each call for a new request. It takes those that ran out
+ * after `since`, and says whether that was all of them.
+ */
+export async function expireApprovals(database: Database, since: string): Promise<boolean> {
+  return (await database.query(expireDue, [since])).length < EXPIRED_AT_ONCE;
+}
+
+export async function expireApprovalOf(database: Database, callKey: string): Promise<void> {
+  await database.query(expireOne, [callKey]);
 }

@@ -42,10 +42,8 @@ export const endExecution = {
       where e.id = any (array(select id from reported)) and e.id = r.id
         and e.outcome_hash is null and (r.version is null or r.version = e.version)
       returning e.id, e.tenant_id, e.principal_id, e.approval_id, r.content_hash, r.body
-    ),
-    certified as (
-      ${INSERT_CERTIFICATE}
-      select content_hash, tenant_id, principal_id, 'mcp_outcome', approval_id, id, ${bytes("body")} from ended
     )
-    select id from ended`,
+    ${INSERT_CERTIFICATE}
+    select content_hash, tenant_id, principal_id, 'mcp_outcome', approval_id, id, ${bytes("body")} from ended
+    returning execution_id as id`,
 };

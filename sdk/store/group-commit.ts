@@ -59,15 +59,15 @@ export async function whileGrowing(queue: readonly unknown[]): Promise<void> {
  */
 export class GroupCommit<Input extends Row> {
   readonly #database: Database;
-  readonly #statement: Statement;
+  readonly #statementFor: (rows: readonly Input[]) => Statement;
   #queue: Waiting<Input>[] = [];
   #draining = false;
   /** Whether the last commit had more than one row. */
   #shared = false;
 
-  constructor(database: Database, statement: Statement) {
+  constructor(database: Database, statement: Statement | ((rows: readonly Input[]) => Statement)) {
     this.#database = database;
-    this.#statement = statement;
+    this.#statementFor = typeof statement === "function" ? statement : () => statement;
   }
 
   /** Settles after this row's own commit, with whether the statement's guards let it through. */
@@ -109,8 +109,8 @@ export class GroupCommit<Input extends Row> {
 
   async #send(group: Waiting<Input>[], query = this.#database.query): Promise<void> {
     try {
-      const rows = await query<Row>(this.#statement, pack(group.map(({ row }) => row)));
-      const applied = new Set(rows.map(({ id }) => id));
+      const rows = group.map(({ row }) => row);
+      const applied = new Set((await query<Row>(this.#statementFor(rows), pack(rows))).map(({ id }) => id));
       for (const { row, resolve } of group) resolve(applied.has(row.id));
     } catch (error) {
       // Only a statement that is known to have rolled back may be tried again: row by row, to spare the good ones.

@@ -1,6 +1,6 @@
 /** Which gateways are alive, and which executions nobody is going to finish. */
 import type { Database } from "./database.ts";
-import { EXECUTION_COLUMNS, type ExecutionRow } from "./rows.ts";
+import { EXECUTION_COLUMNS, firstBy, type ExecutionRow } from "./rows.ts";
 
 const renew = {
   name: "renew_lease",
@@ -61,18 +61,28 @@ export async function endDeadLeases(database: Database): Promise<void> {
   ]);
 }
 
+export const ABANDONED_AT_ONCE = 500;
+
 const abandoned = {
   name: "read_abandoned",
   text: `
     select ${EXECUTION_COLUMNS} from onceover.executions e
-    where outcome = 'DISPATCHED' and (
+    where outcome = 'DISPATCHED' and deadline > $3 and (
       deadline < clock_timestamp()
       or (gateway_id <> $1 and not exists (
         select from onceover.gateways g where g.id = e.gateway_id and (g.lease_until > clock_timestamp() or not $2))))
-    limit 500`,
+    ${firstBy("deadline", ABANDONED_AT_ONCE)}`,
 };
 
-/** Running executions that are overdue, or whose gateway has left or, with `judgeSilence`, let its lease run out. */
-export function readAbandoned(database: Database, gatewayId: string, judgeSilence: boolean): Promise<ExecutionRow[]> {
-  return database.query(abandoned, [gatewayId, judgeSilence]);
+/**
+ * Running executions with a deadline after `since` that are overdue, or whose gateway has left or, with `judgeSilence`,
+ * let its lease run out.
+ */
+export function readAbandoned(
+  database: Database,
+  gatewayId: string,
+  judgeSilence: boolean,
+  since: string,
+): Promise<ExecutionRow[]> {
+  return database.query(abandoned, [gatewayId, judgeSilence, since]);
 }

@@ -1,4 +1,5 @@
 import type { Database } from "./database.ts";
+import { firstBy } from "./rows.ts";
 
 const BATCH = 1000;
 
@@ -9,7 +10,7 @@ const HANDOVER = "interval '2 seconds'";
 function overdue(table: string, holds: string, ended: string, unneeded: string): string {
   const some = (kept: string, since: string, limit: string) => `array(
     select id from onceover.${table} a where ${holds} is not null and ${kept} and ${since} < ${limit} and ${unneeded}
-    order by ${since} limit ${BATCH} for update skip locked)`;
+    ${firstBy(since, BATCH)} for update skip locked)`;
   return `${some("retention is null", ended, "now() - $1 * interval '1 millisecond'")}
     || ${some("retention is not null", `timezone('UTC', ${ended}) + retention`, "timezone('UTC', now())")}`;
 }
@@ -40,14 +41,14 @@ const statement = {
       where id = any (${overdue("executions", "result", "ended_at", NOBODY_WAITS)})
       returning 1
     )
-    select (select count(*) from requests) >= ${BATCH} or (select count(*) from results) >= ${BATCH} as more`,
+    select greatest((select count(*) from requests), (select count(*) from results))::integer as count`,
 };
 
 /**
  * Drops some stored arguments and results that are older than their rule's retention, or else than `retention`, and
- * says whether more may remain.
+ * says whether there were any, and whether more may remain.
  */
-export async function purge(database: Database, retention: number): Promise<boolean> {
-  const [row] = await database.query<{ more: boolean }>(statement, [retention]);
-  return row?.more === true;
+export async function purge(database: Database, retention: number): Promise<{ any: boolean; more: boolean }> {
+  const [{ count }] = (await database.query<{ count: number }>(statement, [retention])) as [{ count: number }];
+  return { any: count > 0, more: count >= BATCH };
 }

@@ -119,6 +119,14 @@ export function unindexed(condition: string): string {
   return `coalesce(${condition}, false)`;
 }
 
+/**
+ * SQL for the first rows in the order of an index. With a limit that it cannot see, the planner walks that index, which
+ * marks the entries of ended rows. A bitmap scan would fetch each of those rows again every time, until a vacuum.
+ */
+export function firstBy(key: string, count: number): string {
+  return `order by ${key} limit (select ${count})`;
+}
+
 export const INSERT_CERTIFICATE = `insert into onceover.certificates
   (content_hash, tenant_id, principal_id, kind, approval_id, execution_id, body)`;
 

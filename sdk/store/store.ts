@@ -7,7 +7,7 @@ import { GroupCommit } from "./group-commit.ts";
 import { hearNotifications } from "./notifications.ts";
 import { openApproval, type ApprovalOpening } from "./open-approval.ts";
 import { Buckets } from "./rates.ts";
-import { startExecution, type ExecutionStart } from "./start-execution.ts";
+import { startOf, type ExecutionStart } from "./start-execution.ts";
 import { approvalVersions, executionVersions, Watch } from "./watch.ts";
 
 /** A database, with the queues that its busiest transitions share and the means to wait for a change. */
@@ -28,7 +28,7 @@ export class Store {
   constructor(database: Database) {
     this.database = database;
     this.clock = new Clock(database);
-    this.starts = new GroupCommit(database, startExecution);
+    this.starts = new GroupCommit(database, startOf);
     this.ends = new GroupCommit(database, endExecution);
     this.openings = new GroupCommit(database, openApproval);
     this.votes = new GroupCommit(database, castVote);

@@ -1,3 +1,4 @@
+import type { Signal } from "../signal.ts";
 import type { Database, Statement } from "./database.ts";
 import { APPROVAL_STATUS } from "./rows.ts";
 
@@ -35,7 +36,7 @@ export class Watch {
   }
 
   /** Resolves when the row may have moved past `version`, when the signal fires, or after `timeout` milliseconds. */
-  changed(id: string, version: number, timeout: number, signal?: AbortSignal): Promise<void> {
+  changed(id: string, version: number, timeout: number, signal?: Signal): Promise<void> {
     if (signal?.aborted) return Promise.resolve();
     return new Promise((resolve) => {
       const waiters = this.#waiters.get(id) ?? new Set();

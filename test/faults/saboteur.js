@@ -18,11 +18,11 @@ export function skewClock(milliseconds) {
   });
 }
 
-/** Calls `listener(name, socket)` just before each named statement is written. */
+/** Calls `listener(name, socket)` just before each named statement is written. A plain form goes by its full one's name. */
 export function beforeStatement(listener) {
   const query = Reflect.get(pg.Client.prototype, "query");
   pg.Client.prototype.query = function (config, ...rest) {
-    if (config?.name) listener(config.name, this.connection.stream);
+    if (config?.name) listener(config.name.replace(/_plain$/, ""), this.connection.stream);
     return query.call(this, config, ...rest);
   };
 }

@@ -5,7 +5,8 @@ import { readWaiting } from "../../dist/sdk/log/append.js";
 import { readSubtrees } from "../../dist/sdk/log/stored-tree.js";
 import { castVote } from "../../dist/sdk/store/cast-vote.js";
 import { readCertificate } from "../../dist/sdk/store/certificates.js";
-import { closeApproval, expireApprovals } from "../../dist/sdk/store/close-approval.js";
+import { closeApproval, expireApprovalOf, expireApprovals } from "../../dist/sdk/store/close-approval.js";
+import { countOpen } from "../../dist/sdk/store/count-open.js";
 import { markUndelivered } from "../../dist/sdk/store/delivery.js";
 import { endExecution } from "../../dist/sdk/store/end-execution.js";
 import { pack } from "../../dist/sdk/store/group-commit.js";
@@ -16,9 +17,10 @@ import { openDatabase } from "../../dist/sdk/store/open-database.js";
 import { purge } from "../../dist/sdk/store/purge.js";
 import { listApprovals, readApproval } from "../../dist/sdk/store/read-approvals.js";
 import { listExecutions, readExecution } from "../../dist/sdk/store/read-executions.js";
+import { countWaiting, readInbox } from "../../dist/sdk/store/read-inbox.js";
 import { readUsage } from "../../dist/sdk/store/read-rations.js";
 import { readStanding } from "../../dist/sdk/store/read-standing.js";
-import { startExecution } from "../../dist/sdk/store/start-execution.js";
+import { startExecution, startPlainExecution } from "../../dist/sdk/store/start-execution.js";
 import { approvalVersions } from "../../dist/sdk/store/watch.js";
 import { onCleanup } from "../support/cleanup.js";
 import { describePostgres, freshDatabase, query } from "../support/postgres.js";
@@ -65,6 +67,16 @@ const STATEMENTS = {
     content_hash: "s",
     body,
   }),
+  "plain start": commit(startPlainExecution, {
+    ...call,
+    call_key: "p",
+    repeatable: false,
+    run_by: "gateway",
+    not_after: soon,
+    deadline: soon,
+    content_hash: "p",
+    body,
+  }),
   end: commit(endExecution, { id, outcome: "SUCCEEDED", undelivered: false, content_hash: "e", body }),
   open: commit(openApproval, { ...call, request: body, rule: "r", quorum: 1, ttl_ms: 1e6, max_pending: 9 }),
   vote: commit(castVote, { id, version: 0, approver: "dana" }),
@@ -78,8 +90,10 @@ const STATEMENTS = {
   "waiting certificates": (database) => readWaiting(database.query, "newcomer"),
   "join key": (database) => joinKey(database, "k", id),
   undelivered: (database) => markUndelivered(database, id),
-  expire: (database) => expireApprovals(database),
-  abandoned: (database) => readAbandoned(database, id),
+  expire: (database) => expireApprovals(database, "-infinity"),
+  "expire one": (database) => expireApprovalOf(database, "c"),
+  abandoned: (database) => readAbandoned(database, id, true, "-infinity"),
+  inbox: (database) => readInbox(database, "acme", { words: [], order: "newest", offset: 0, limit: 20 }),
   purge: (database) => purge(database, 86_400_000),
   approval: (database) => readApproval(database, tenant, id),
   execution: (database) => readExecution(database, id),
@@ -118,6 +132,9 @@ describePostgres("on a database with a long history", () => {
         const explained = `explain (analyze, buffers, format json) ${statement.text ?? statement}`;
         await database.transaction(async (run) => {
           await run("savepoint trial");
+          // A connection's first insert reads the catalog for each trigger and index.
+          await run(explained, values);
+          await run("rollback to trial");
           plans.push((await run(explained, values))[0]["QUERY PLAN"][0]);
           await run("rollback to trial");
         });
@@ -136,9 +153,9 @@ const PAGES_FETCHED = `select sum(pg_stat_get_xact_blocks_fetched(oid))::integer
   from pg_class where relnamespace = 'onceover'::regnamespace`;
 
 /** Runs a statement as the product does, prepared, and takes it back. Gives the pages that it read, triggers included. */
-async function pagesOf(database, name) {
+async function pagesOf(database, statementOn) {
   let pages = 0;
-  await STATEMENTS[name]({
+  await statementOn({
     query: (statement, values) =>
       database.transaction(async (run) => {
         await run("savepoint trial");
@@ -164,17 +181,72 @@ function withNoStatistics(when) {
     const tables = ["approvals", "executions", "certificates", "joined_keys", "log_entries", "log_queue"];
     await query(url, tables.map((table) => `alter table onceover.${table} set (autovacuum_enabled = off)`).join(";"));
     await database.query("set plan_cache_mode = force_generic_plan");
-    if (when === "before") for (const name of names) await pagesOf(database, name);
+    if (when === "before") for (const name of names) await pagesOf(database, STATEMENTS[name]);
     await query(url, HISTORY);
   }, 600_000);
 
   test.each(names)("%s scans nothing", async (name) => {
     // Planning reads a page of each index, so it is the second run that counts.
-    await pagesOf(database, name);
-    expect(await pagesOf(database, name)).toBeLessThan(70);
+    await pagesOf(database, STATEMENTS[name]);
+    expect(await pagesOf(database, STATEMENTS[name])).toBeLessThan(70);
   });
 }
 
 for (const when of ["before", "after"]) {
   describePostgres(`with no statistics, and plans made ${when} the history came`, () => withNoStatistics(when));
+}
+
+/** Every row was open once, and no vacuum has taken it out of the indexes of open rows. */
+const ONCE_OPEN = `
+  insert into onceover.approvals (${CALL_COLUMNS}, request, rule, quorum, expires_at)
+    select ${CALL}, 'x', 'r', 1, now() + (n % 2 * 2 - 1) * interval '2 days' + n * interval '1 ms' ${SERIES};
+  insert into onceover.executions (${CALL_COLUMNS}, repeatable, run_by, decision_hash, deadline)
+    select ${CALL}, false, 'gateway', 'h', now() - interval '1 hour' + n * interval '1 ms' ${SERIES};
+  update onceover.approvals set status = 'expired', request = null;
+  update onceover.executions set outcome = 'SUCCEEDED', outcome_hash = 'h'`;
+
+function withNoVacuum(known) {
+  const POLLED = {
+    ...Object.fromEntries(
+      ["expire", "expire one", "abandoned", "inbox", "open", "purge"].map((name) => [name, STATEMENTS[name]]),
+    ),
+    "waiting count": (database) => countWaiting(database, "acme"),
+    "open counts": (database) => countOpen(database),
+  };
+  let database;
+
+  beforeAll(async () => {
+    const url = await freshDatabase();
+    ({ database } = await openDatabase({ database: url }, { info() {} }));
+    onCleanup(() => database.close());
+    await query(
+      url,
+      ["approvals", "executions"]
+        .map((table) => `alter table onceover.${table} set (autovacuum_enabled = off)`)
+        .join(";"),
+    );
+    await query(url, ONCE_OPEN);
+    if (known === "statistics") await query(url, "analyze");
+  }, 600_000);
+
+  // Fetching those rows takes 250 pages or more. Planning, and stepping over their entries, takes about 100.
+  test.each(Object.keys(POLLED))("%s reads no ended row twice", async (name) => {
+    await pagesOf(database, POLLED[name]);
+    expect(await pagesOf(database, POLLED[name])).toBeLessThan(150);
+  });
+
+  test.each([
+    ["expire", (since) => (database) => expireApprovals(database, since)],
+    ["abandoned", (since) => (database) => readAbandoned(database, id, true, since)],
+  ])("%s, from a minute ago, steps over none of them", async (_, from) => {
+    const recent = from(new Date(Date.now() - 60_000).toISOString());
+    // The first five runs are planned afresh, which reads a page of each index.
+    await database.query("set plan_cache_mode = force_generic_plan");
+    await pagesOf(database, recent);
+    expect(await pagesOf(database, recent)).toBeLessThan(8);
+  });
+}
+
+for (const known of ["no statistics", "statistics"]) {
+  describePostgres(`with ${known}, and no vacuum since the rows ended`, () => withNoVacuum(known));
 }

@@ -1,7 +1,9 @@
+import { randomUUID } from "node:crypto";
 import { beforeAll, describe, expect, test } from "vitest";
 import { errorsOnly } from "../../dist/sdk/logger.js";
 import { bytes, GroupCommit } from "../../dist/sdk/store/group-commit.js";
 import { openDatabase } from "../../dist/sdk/store/open-database.js";
+import { startOf } from "../../dist/sdk/store/start-execution.js";
 import { openGate } from "../sdk/rigs.js";
 import { onCleanup, temporaryDir } from "../support/cleanup.js";
 import { freshDataDir } from "../support/embedded.js";
@@ -18,6 +20,20 @@ const insertNotes = {
 
 const notes = (prefix, count) =>
   Array.from({ length: count }, (_, size) => ({ id: `${prefix}${size}`, size, body: Buffer.alloc(size, size) }));
+
+function newStart() {
+  const id = randomUUID();
+  const soon = new Date(Date.now() + 3_600_000).toISOString();
+  const names = {
+    tenant_id: "acme",
+    principal_id: "coder",
+    server: "mail",
+    server_identity: "mcp://mail",
+    tool: "send",
+  };
+  const keys = { id, call_key: id, intent_key: id, content_hash: id, digests: {}, body: Buffer.from("x") };
+  return { ...names, ...keys, repeatable: false, run_by: "gateway", not_after: soon, deadline: soon };
+}
 
 async function open(location) {
   const { database } = await openDatabase(location, errorsOnly);
@@ -87,4 +103,27 @@ describePostgres("over a network", () => {
     const count = "select count(*)::int as calls, count(distinct xmin::text)::int as commits from onceover.executions";
     expect(await query(database, count)).toEqual([{ calls: 101, commits: 2 }]);
   });
+
+  test.each([{ idempotency_key: "k" }, { once_key: "o", once_attempt: 1 }, { budget_key: "b", budget_amount: "5" }])(
+    "a start with %o keeps that when it shares its commit with plain ones",
+    async (taken) => {
+      const { database } = await open({ database: await freshDatabase() });
+      const starts = new GroupCommit(database, startOf);
+      const rows = [newStart(), { ...newStart(), ...taken }, newStart()];
+      expect(await Promise.all(rows.map((row) => starts.commit(row)))).toEqual([true, true, true]);
+      const stored = `select ${Object.keys(taken).join()} from onceover.executions where id = $1`;
+      expect(await database.query(stored, [rows[1].id])).toEqual([taken]);
+    },
+  );
+
+  test.each(["approval_id", "allowance_id"])(
+    "a start with an unknown %s is not taken for a plain one",
+    async (column) => {
+      const { database } = await open({ database: await freshDatabase() });
+      const starts = new GroupCommit(database, startOf);
+      const rows = [newStart(), { ...newStart(), [column]: randomUUID() }];
+      expect(await Promise.all(rows.map((row) => starts.commit(row).catch(() => false)))).toEqual([true, false]);
+      expect(await database.query("select id from onceover.executions")).toEqual([{ id: rows[0].id }]);
+    },
+  );
 });

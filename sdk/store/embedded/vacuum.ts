@@ -1,0 +1,40 @@
+import type { Database } from "../database.ts";
+
+const newest = { name: "newest_certificate", text: "select coalesce(max(seq), 0) as seq from onceover.certificates" };
+const tables = {
+  name: "list_tables",
+  text: "select format('onceover.%I', tablename) as name from pg_tables where schemaname = 'onceover'",
+};
+
+/**
+ * Stands in for autovacuum, which the embedded store lacks. Without it the space of purged arguments and results
+ * would never be used again. The store does nothing else meanwhile, so this waits for a lull.
+ */
+export class LullVacuum {
+  readonly #database: Database;
+  #seen: string | undefined;
+  #done = false;
+
+  constructor(database: Database) {
+    this.#database = database;
+  }
+
+  /** Vacuums, once, if nothing was purged or certified since the last look. A new certificate stops it between tables. */
+  async look(purged: boolean): Promise<void> {
+    if (purged) this.#done = false;
+    if (!(await this.#isQuiet()) || purged || this.#done) return;
+    for (const { name } of await this.#database.query<{ name: string }>(tables)) {
+      await this.#database.query(`vacuum ${name}`);
+      if (!(await this.#isQuiet())) return;
+    }
+    this.#done = true;
+  }
+
+  async #isQuiet(): Promise<boolean> {
+    const [row] = await this.#database.query<{ seq: string }>(newest);
+    const quiet = row?.seq === this.#seen;
+    this.#seen = row?.seq;
+    this.#done &&= quiet;
+    return quiet;
+  }
+}
