@@ -21,7 +21,7 @@ export interface StopRow extends StopKey {
 /** SQL for the scope of a stop that covers a call, or null. */
 export function stopOver(tenant: string, agent: string, server: string): string {
   return `(select s.scope from onceover.stops s where s.tenant_id = ${tenant}
-    and (s.scope = 'all' or s.name = case s.scope when 'agent' then ${agent} else ${server} end) limit 1)`;
+    and (s.scope = 'all' or s.name = case s.scope when 'agent' then ${agent} else ${server} end) order by s.scope limit 1)`;
 }
 
 const covering = { name: "read_stop", text: `select ${stopOver("$1", "$2", "$3")} as scope` };
