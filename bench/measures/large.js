@@ -3,15 +3,17 @@ import { once } from "node:events";
 import { writeFileSync } from "node:fs";
 import { setTimeout as sleep } from "node:timers/promises";
 import { Worker } from "node:worker_threads";
-import { onCleanup, withCleanup } from "../../test/support/cleanup.js";
+import { cleanUp, onCleanup } from "../../test/support/cleanup.js";
 import * as start from "../rig/contenders.js";
-import { drive, median, percentile } from "../rig/drive.js";
+import { drive, driveUntil, median, percentile } from "../rig/drive.js";
 import { memoryOf } from "../rig/usage.js";
 
 const CALLS = 10;
 
 /** Each has a new gateway, because a process does not give back all the memory that it once had. */
-async function measure(servers, bulk, { seconds, warmUp }) {
+async function measure(bulk, { rounds, seconds, warmUp }) {
+  // The large calls have an upstream and a thread of their own, so that only the gateway can hold up the small ones.
+  const servers = { small: { url: (await start.upstream()).url }, large: { url: (await start.upstream()).url } };
   const { gateway, on } = await start.onceover(servers, await start.postgres());
   const { caller } = await on("small");
   const small = () => caller.call();
@@ -24,7 +26,6 @@ async function measure(servers, bulk, { seconds, warmUp }) {
     return (await once(worker, "message"))[0];
   };
   await drive(warmUp, 32, small);
-  const before = await drive(seconds / 2, 1, small);
   // Until the gateway no longer has large calls make way for those.
   await sleep(1100);
 
@@ -34,27 +35,32 @@ async function measure(servers, bulk, { seconds, warmUp }) {
   const times = await large({ calls: CALLS });
   const memory = memoryOf(pid, "VmHWM") - resident;
 
-  const [beside, timesBeside] = await Promise.all([drive(seconds * 3, 1, small), large({ seconds: seconds * 3 })]);
-  const after = await drive(seconds / 2, 1, small);
+  const [alone, beside, timesBeside] = [[], [], []];
+  for (let round = 0; round < rounds; round++) {
+    alone.push((await drive(seconds / 3, 1, small)).times);
+    // The small calls go on until the last large one has been answered.
+    let isOver = false;
+    const sending = large({ seconds }).finally(() => (isOver = true));
+    const [run, largeTimes] = await Promise.all([driveUntil(() => isOver, 1, small), sending]);
+    beside.push(run.times);
+    timesBeside.push(largeTimes);
+  }
   caller.reconcile();
-  const [smallAlone, smallBeside] = [median([...before.times, ...after.times]), median(beside.times)];
   return {
     time: median(times),
-    timeBeside: median(timesBeside),
+    timeBeside: median(timesBeside.flat()),
     memory,
-    smallAlone,
-    smallBeside,
-    p99Beside: percentile(beside.times, 0.99),
+    smallAlone: median(alone.flat()),
+    smallBeside: median(beside.flat()),
+    p99Beside: percentile(beside.flat(), 0.99),
   };
 }
 
 export async function large(pace) {
-  // The large calls have an upstream and a thread of their own, so that only the gateway can hold up the small ones.
-  const servers = { small: { url: (await start.upstream()).url }, large: { url: (await start.upstream()).url } };
   const found = { arguments: {}, result: {} };
   for (const where of Object.keys(found)) {
     for (const megabytes of [1, 10]) {
-      found[where][megabytes] = await withCleanup(() => measure(servers, { where, bytes: megabytes * 1e6 }, pace));
+      found[where][megabytes] = await measure({ where, bytes: megabytes * 1e6 }, pace).finally(() => cleanUp());
     }
   }
   return found;
