@@ -11,6 +11,10 @@ import { startGateway } from "../test/support/gateway.js";
 import { request } from "../test/support/http.js";
 
 const [PAST = 1_000_000, RUNS = 15] = process.argv.slice(2).map(Number);
+if (!(PAST >= 100_000 && RUNS >= 1)) {
+  console.error("Give at least 100000 past calls, so that each search fills its page, and at least 1 request.");
+  process.exit(2);
+}
 const PENDING = 1000;
 const DAY = 86_400_000;
 

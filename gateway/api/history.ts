@@ -6,10 +6,10 @@ import { HISTORY_STATUSES, readHistory, type HistoryRow } from "../../sdk/store/
 import { LAST_ID } from "../../sdk/store/rows.ts";
 import type { Relay } from "../relay/relay.ts";
 import { page, pageOf, pageQuery, route, type Route } from "./route.ts";
-import { labelQuery, readSearch, searchText, wordsOf } from "./search-text.ts";
+import { labelQuery, readSearch, searchLine, searchText, wordsOf } from "./search-text.ts";
 
 export const historyQuery = {
-  q: searchText.describe(
+  q: searchLine.describe(
     "Words of the agent, server, tool or reason codes, and labels as name=value; or an id, or a certificate's hash.",
   ),
   label: labelQuery.describe("One label, exactly, as in payment=4711."),

@@ -191,6 +191,13 @@ describePostgres("at a gateway", () => {
     return checkExtract(text, { keys: await read(gateway, "/keys"), label, bundles }, nodePrimitives);
   }
 
+  test("the longest label is found as history shows it, with quotes and spaces", async () => {
+    const payment = `24" screen \\ ${'"'.repeat(187)}`;
+    const { id } = await run("pay__send", marked({ payment }));
+    const q = `payment="24\\" screen \\\\ ${'\\"'.repeat(187)}"`;
+    expect(await search({ q })).toMatchObject([{ id, labels: { payment } }]);
+  });
+
   test("a label finds the calls that ran, waited, were denied or were blocked, for its own tenant only", async () => {
     const { id } = await run("pay__raw", answering(structured('{"id":"re 1"}'), { payment: 4711 }));
     await run("pay__send", marked({ payment: "47110" }));

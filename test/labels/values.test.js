@@ -52,7 +52,7 @@ test.each([
 ])("the record %j with %j is refused", (record, more, words) => expect(() => policyOf(record, more)).toThrow(words));
 
 test("a label as history shows it finds that label", () => {
-  const property = fc.property(fc.stringMatching(/^[a-z=é% ]{1,12}$/), (value) => {
+  const property = fc.property(fc.stringMatching(/^[a-c=é% "\\]{1,12}$/), (value) => {
     expect(readSearch(`refund ${asSearched(`who=${value}`)}`)).toEqual({ words: ["refund"], labels: [`who=${value}`] });
   });
   fc.assert(property, { seed: 5 });
