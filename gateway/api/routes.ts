@@ -84,7 +84,7 @@ export function addApiRoutes(app: FastifyInstance, relay: Relay): void {
       async handler(request, reply) {
         const left = new Cancellation();
         reply.raw.once("close", () => reply.raw.writableFinished || left.abort());
-        await relay.pace.request(request.body?.length ?? 0);
+        await relay.pace.request(request.body?.length ?? 0, reply.raw);
         const raw = jsonOf(request.body);
         const answer = await declared.handle({
           relay,

@@ -50,8 +50,8 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
   }
 
   route("POST", "/mcp", async (request, reply, endpoint) => {
-    await relay.pace.request(request.body?.length ?? 0);
     const { headers } = request;
+    await turnOf(relay, request, reply, headers["mcp-session-id"]);
     const { messages, batch } = messagesOf(relay, request);
     const greeting = messages.find(isInitialize);
     const token = greeting ? undefined : headers["mcp-session-id"];
@@ -107,11 +107,12 @@ export function addMcpRoutes(app: FastifyInstance, relay: Relay): void {
   });
 
   route("POST", "/sse", async (request, reply, endpoint) => {
+    // First, since the session may end, or move to another stream, during the wait.
+    await turnOf(relay, request, reply, request.query.session);
     const session = sessionOf(endpoint, request.query.session);
     const outlet = session.stream;
     if (!outlet || outlet.closed)
       throw new Refusal(404, OWN_ERROR.noSession, "This session's stream is not open here.");
-    await relay.pace.request(request.body?.length ?? 0);
     const { messages } = messagesOf(relay, request);
     await reply.code(202).send();
     const post: Post = { endpoint, headers: request.headers, session, conversations, outlet };
@@ -143,6 +144,10 @@ async function endpointOf(relay: Relay, { headers, params }: Pick<Request, "head
     throw new Refusal(404, ERROR.invalidRequest, "This agent has no server of that name.");
   }
   return { relay, agent: identity.agent, only };
+}
+
+function turnOf({ pace }: Relay, { body }: Request, reply: FastifyReply, token: unknown): Promise<void> {
+  return pace.request(body?.length ?? 0, reply.raw, typeof token === "string" ? token : undefined);
 }
 
 function messagesOf({ authority }: Relay, { body }: Request): ReturnType<typeof readBody> {

@@ -1,4 +1,5 @@
 /** When a message gets the event loop. It changes nothing of what is done with the message. */
+import type { ServerResponse } from "node:http";
 
 /** In bytes or characters. Reading and hashing so much holds up every other call for milliseconds. */
 const LARGE = 256 * 1024;
@@ -12,14 +13,22 @@ const LONGEST_WAIT = 1000;
 const QUIET = 1000;
 const LOOK_EVERY = 5;
 
+type Closable = Pick<ServerResponse, "closed" | "on" | "off">;
+
 export class Pace {
+  /** What ends the wait of a session's large request. */
+  readonly #resting = new Map<string, () => void>();
   #turn: Promise<void> | undefined;
   #smallCallAt = -Infinity;
   #restEnds = -Infinity;
 
-  /** Await it before reading a request of this size. */
-  request(size: number): Promise<void> {
-    return size < LARGE ? this.#inStep() : this.#afterRest(REST.request);
+  /**
+   * Await it before reading a request of this size. The wait ends when its sender hangs up, or posts again in that
+   * session: a cancellation must find the call that it names, and a call that was given up must not follow the next.
+   */
+  request(size: number, response?: Closable, session?: string): Promise<void> {
+    if (session !== undefined) this.#resting.get(session)?.();
+    return size < LARGE ? this.#inStep() : this.#afterRest(REST.request, response, session);
   }
 
   /** Await it before recording an answer. */
@@ -41,15 +50,29 @@ export class Pace {
     }));
   }
 
-  async #afterRest(rest: number): Promise<void> {
+  async #afterRest(rest: number, response?: Closable, session?: string): Promise<void> {
     const asked = performance.now();
-    let now = asked;
-    while (now < this.#restEnds && now - this.#smallCallAt < QUIET && now - asked < LONGEST_WAIT) {
-      await new Promise((resolve) => setTimeout(resolve, LOOK_EVERY));
-      now = performance.now();
-    }
-    this.#restEnds = Infinity;
+    await new Promise<void>((resolve) => {
+      let timer: NodeJS.Timeout | undefined;
+      const go = (): void => {
+        clearTimeout(timer);
+        response?.off("close", go);
+        if (session !== undefined) this.#resting.delete(session);
+        this.#restEnds = Infinity;
+        resolve();
+      };
+      const look = (): void => {
+        const now = performance.now();
+        const waits = now < this.#restEnds && now - this.#smallCallAt < QUIET && now - asked < LONGEST_WAIT;
+        if (waits && !response?.closed) timer = setTimeout(look, LOOK_EVERY);
+        else go();
+      };
+      response?.on("close", go);
+      if (session !== undefined) this.#resting.set(session, go);
+      look();
+    });
+    const began = performance.now();
     // The caller's work follows at once, so by the end of the turn it is known how long that took.
-    setImmediate(() => (this.#restEnds = performance.now() + rest * (performance.now() - now)));
+    setImmediate(() => (this.#restEnds = performance.now() + rest * (performance.now() - began)));
   }
 }

@@ -1,3 +1,4 @@
+import { EventEmitter } from "node:events";
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
 import { Pace } from "../../dist/gateway/relay/pace.js";
 
@@ -51,4 +52,34 @@ test("however busy the small calls are, no message waits for more than a second"
   for (let at = 0; at < 3000; at += 100) setTimeout(() => void pace.answer(100, 100), at);
   void pace.answer(100, 100);
   expect(await waited(() => pace.request(MB))).toBe(1000);
+});
+
+/** A pace at which the next large message would wait 300 ms. */
+async function resting() {
+  const pace = new Pace();
+  await waited(() => pace.answer(100, 100));
+  await waited(() => pace.request(MB), 100);
+  return pace;
+}
+
+test("the messages of a session keep their order, and those of another still pass", async () => {
+  const pace = await resting();
+  const order = [];
+  const post = (name, size, session) => pace.request(size, undefined, session).then(() => order.push(name));
+  void post("first", MB, "a");
+  void post("another's", 100, "b");
+  await vi.advanceTimersByTimeAsync(10);
+  void post("second", MB, "a");
+  void post("third", 100, "a");
+  await vi.runAllTimersAsync();
+  expect(order).toEqual(["another's", "first", "second", "third"]);
+});
+
+test("a large request waits no longer once its sender has hung up", async () => {
+  const response = new EventEmitter();
+  const [first, second] = [await resting(), await resting()];
+  expect(await waited(() => second.request(MB, Object.assign(new EventEmitter(), { closed: true })))).toBe(0);
+  setTimeout(() => response.emit("close"), 12);
+  expect(await waited(() => first.request(MB, response))).toBe(12);
+  expect(response.listenerCount("close")).toBe(0);
 });
