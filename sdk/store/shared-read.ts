@@ -1,3 +1,4 @@
+import { codeOf } from "../errors.ts";
 import { StatementRefused, type Database } from "./database.ts";
 import { whileGrowing } from "./group-commit.ts";
 
@@ -12,6 +13,7 @@ interface Waiting<Input, Output> {
 
 /** Kept low, because a row can hold a call's arguments. */
 const MAX_INPUTS = 32;
+const TIMED_OUT = "57014";
 
 /**
  * Lets concurrent readers share one round trip. Nobody joins a read that is under way, so each sees all that was
@@ -50,9 +52,9 @@ export class SharedRead<Input, Output> {
       const outputs = await this.#load(group.map(({ input }) => input));
       group.forEach(({ resolve }, at) => resolve(outputs[at] as Output));
     } catch (error) {
-      const refused = error instanceof StatementRefused;
+      const refused = error instanceof StatementRefused && codeOf(error.cause) !== TIMED_OUT;
       if (refused && group.length > 1) await Promise.all(group.map((waiting) => this.#send([waiting])));
-      // A database that is silent must not keep each of the groups behind this one waiting in turn.
+      // A database that is silent or stalled must not keep each of the groups behind this one waiting in turn.
       else for (const { reject } of refused ? group : [...group, ...this.#queue.splice(0)]) reject(error);
     }
   }

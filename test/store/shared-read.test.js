@@ -33,10 +33,13 @@ test("an input that the database refuses fails nobody else", async () => {
   expect(settled.map(({ value, reason }) => value ?? reason.message)).toEqual(["a", "refused", "b"]);
 });
 
-test("a silent database fails all who wait after one try, and the next reader tries again", async () => {
+test.each([
+  ["silent", new Error("no answer")],
+  ["stalled", new StatementRefused("statement timeout", { cause: Object.assign(new Error(), { code: "57014" }) })],
+])("a %s database fails all who wait after one try, and the next reader tries again", async (_, error) => {
   let tries = 0;
   const shared = new SharedRead(async (inputs) => {
-    if (++tries === 1) throw new Error("no answer");
+    if (++tries === 1) throw error;
     return inputs;
   });
   const settled = await Promise.allSettled(Array.from({ length: 100 }, (_, input) => shared.read(input)));

@@ -16,6 +16,11 @@ function megabytesIn(dataDir) {
   return sizes.reduce((sum, size) => sum + size) / 1e6;
 }
 
+async function vacuumsOf(database) {
+  const text = "select pg_stat_get_vacuum_count('onceover.executions'::regclass)::int as count";
+  return (await database.query(text))[0].count;
+}
+
 test("the embedded store gives back the space of purged arguments", async () => {
   const dataDir = await freshDataDir();
   const gate = await openGate({ dataDir, retention: "1s" });
@@ -45,8 +50,22 @@ test("it vacuums only in a lull, and once for each", async () => {
   for (const hash of ["a", "b", undefined, undefined, "c", undefined]) {
     if (hash) await certify(hash);
     await vacuum.look(false);
-    const text = "select pg_stat_get_vacuum_count('onceover.executions'::regclass)::int as count";
-    counts.push((await database.query(text))[0].count);
+    counts.push(await vacuumsOf(database));
   }
   expect(counts).toEqual([0, 0, 1, 1, 1, 2]);
+});
+
+test("a long call is no lull", async () => {
+  const { database } = await openDatabase({ dataDir: await freshDataDir() }, errorsOnly);
+  onCleanup(() => database.close());
+  const vacuum = new LullVacuum(database);
+  await database.query(`
+    insert into onceover.executions (id, tenant_id, principal_id, server, tool, server_identity, digests, call_key,
+      intent_key, repeatable, run_by, decision_hash, deadline)
+    values (gen_random_uuid(), 't', 'p', 's', 't', 'i', '{}', 'c', 'i', true, 'gateway', 'd', now() + interval '1 hour')`);
+  for (let look = 0; look < 3; look++) await vacuum.look(false);
+  expect(await vacuumsOf(database)).toBe(0);
+  await database.query("update onceover.executions set outcome = 'SUCCEEDED', outcome_hash = 'o', ended_at = now()");
+  await vacuum.look(false);
+  expect(await vacuumsOf(database)).toBe(1);
 });

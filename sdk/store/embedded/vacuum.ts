@@ -1,6 +1,10 @@
 import type { Database } from "../database.ts";
 
-const newest = { name: "newest_certificate", text: "select coalesce(max(seq), 0) as seq from onceover.certificates" };
+const activity = {
+  name: "read_activity",
+  text: `select (select coalesce(max(seq), 0) from onceover.certificates) as seq,
+    (select min(deadline) from onceover.executions where outcome = 'DISPATCHED') is not null as running`,
+};
 const tables = {
   name: "list_tables",
   text: "select format('onceover.%I', tablename) as name from pg_tables where schemaname = 'onceover'",
@@ -19,7 +23,10 @@ export class LullVacuum {
     this.#database = database;
   }
 
-  /** Vacuums, once, if nothing was purged or certified since the last look. A new certificate stops it between tables. */
+  /**
+   * Vacuums, once, if nothing was purged or certified since the last look, and no call is running whose outcome would have
+   * to wait. A new certificate stops it between tables.
+   */
   async look(purged: boolean): Promise<void> {
     if (purged) this.#done = false;
     if (!(await this.#isQuiet()) || purged || this.#done) return;
@@ -31,8 +38,8 @@ export class LullVacuum {
   }
 
   async #isQuiet(): Promise<boolean> {
-    const [row] = await this.#database.query<{ seq: string }>(newest);
-    const quiet = row?.seq === this.#seen;
+    const [row] = await this.#database.query<{ seq: string; running: boolean }>(activity);
+    const quiet = row?.seq === this.#seen && !row?.running;
     this.#seen = row?.seq;
     this.#done &&= quiet;
     return quiet;
