@@ -47,10 +47,12 @@ const LARGE = 64 * 1024;
 
 /** Past this many rows, a larger group saves little. */
 const WORTHWHILE = 32;
+/** The embedded store runs one statement at a time. Were a few calls all in one, its thread and ours would take turns. */
+const EMBEDDED_ROWS = 12;
 
 /** Lets the event loop turn for as long as each turn brings more rows. It never waits while there is nothing to do. */
-export async function whileGrowing(queue: readonly unknown[]): Promise<void> {
-  for (let seen = 0; queue.length > seen && queue.length < WORTHWHILE; await nextTurn()) seen = queue.length;
+export async function whileGrowing(queue: readonly unknown[], enough = WORTHWHILE): Promise<void> {
+  for (let seen = 0; queue.length > seen && queue.length < enough; await nextTurn()) seen = queue.length;
 }
 
 /**
@@ -86,8 +88,9 @@ export class GroupCommit<Input extends Row> {
   }
 
   async #drain(): Promise<void> {
-    if (this.#shared) await whileGrowing(this.#queue);
-    const group = this.#nextGroup();
+    const { exclusive } = this.#database.endpoint;
+    if (this.#shared) await whileGrowing(this.#queue, exclusive ? EMBEDDED_ROWS : WORTHWHILE);
+    const group = this.#nextGroup(exclusive && this.#queue.length <= WORTHWHILE ? EMBEDDED_ROWS : MAX_ROWS);
     this.#shared = group.length > 1;
     await this.#send(group, this.#database.urgently);
     // After the rest of this turn of the event loop, so that all who are ready by then go together.
@@ -96,11 +99,11 @@ export class GroupCommit<Input extends Row> {
   }
 
   /** Two rows with one id go in separate groups, or the answer could not say which of them was applied. */
-  #nextGroup(): Waiting<Input>[] {
+  #nextGroup(most: number): Waiting<Input>[] {
     const group = new Map<string, Waiting<Input>>();
     const later: Waiting<Input>[] = [];
     for (const waiting of this.#queue) {
-      if (group.size === MAX_ROWS || group.has(waiting.row.id)) later.push(waiting);
+      if (group.size === most || group.has(waiting.row.id)) later.push(waiting);
       else group.set(waiting.row.id, waiting);
     }
     this.#queue = later;

@@ -61,6 +61,14 @@ for (const [name, describeStore, locate] of [
       expect(found).toEqual(rows.map((row) => ({ ...row, xmin: found[0].xmin })));
     });
 
+    test("a few rows are split only for the embedded store, and all are applied", async () => {
+      const rows = notes("few", 30);
+      expect(await Promise.all(rows.map((row) => group.commit(row)))).toEqual(rows.map(() => true));
+      const found = await stored("few");
+      expect(found).toMatchObject(rows);
+      expect(new Set(found.map(({ xmin }) => xmin)).size).toBe(name === "PostgreSQL" ? 1 : 3);
+    });
+
     test("one bad row spares its neighbours", async () => {
       const rows = notes("mixed", 20);
       rows[7].size = -1;
