@@ -1,5 +1,6 @@
 /** Full load for a long time. The past that it leaves behind is then raced against an empty database. */
 import { setTimeout as sleep } from "node:timers/promises";
+import { eventually } from "../../test/support/eventually.js";
 import * as start from "../rig/contenders.js";
 import { alternate, driveUntil } from "../rig/drive.js";
 import { memoryOf } from "../rig/usage.js";
@@ -12,6 +13,14 @@ const LAG = `
     where seq = (select seq from onceover.log_queue where tenant_id = 'default' order by seq limit 1)), 0)::float8 as lag`;
 const LOOK_EVERY = 200;
 const SAMPLES = 60;
+
+/** Restarts it with a cache that holds its indexes, and fills that as time would. */
+async function giveRoom({ sql, restart }) {
+  await sql("alter system set shared_buffers = '2GB'");
+  await restart();
+  await sql("create extension pg_prewarm");
+  await sql("select pg_prewarm(oid) from pg_class where relnamespace = 'onceover'::regnamespace and relkind = 'i'");
+}
 
 export async function soak(pace) {
   const servers = { http: { url: (await start.upstream()).url } };
@@ -48,5 +57,10 @@ export async function soak(pace) {
   await old.settle();
 
   const fresh = await (await start.onceover(servers, await start.postgres())).on("http");
-  return { samples, past: calls, ...(await alternate({ fresh, old }, { ...pace, atOnce: 32 })) };
+  // The difference sought is small beside the noise of one round.
+  const race = () => alternate({ fresh, old }, { ...pace, rounds: pace.rounds * 3, atOnce: 32 });
+  const raced = await race();
+  await giveRoom(database);
+  await eventually(() => old.caller.call(), { timeout: 60_000 });
+  return { samples, past: calls, ...raced, roomy: await race() };
 }

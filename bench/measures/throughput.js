@@ -32,7 +32,7 @@ export async function throughput(pace) {
     postgresStdio: await postgres.on("stdio"),
     embeddedStdio: await embedded.on("stdio"),
   };
-  const many = await alternate(everyone, { ...pace, atOnce: 32 });
+  const many = await alternate(everyone, { ...pace, rounds: pace.rounds * 2, atOnce: 32 });
   const one = await alternate(everyone, { ...pace, atOnce: 1, seconds: pace.seconds / 2, warmUp: pace.seconds / 2 });
   return { many, one };
 }

@@ -104,11 +104,29 @@ const DETAILS = {
     ),
   verify: ({ certificates, ours, noble }) =>
     `${whole(certificates)} certificates: verify-evidence checks ${whole(ours)} a second, and noble ${whole(noble)} signatures.`,
-  soak({ samples, fresh, old }) {
+  soak({ samples, roomy, ...asItWas }) {
     const range = (key) =>
       [Math.min, Math.max].map((pick) => whole(pick(...samples.slice(6).map((sample) => sample[key])))).join(" to ");
     const during = `${whole(samples.at(-1).at)} s at full load, after the first tenth: ${range("rate")} calls a second, in ${range("memory")} MB.`;
-    return `${during} Then ${rateOf(old)} calls a second, and ${rateOf(fresh)} on a fresh database.`;
+    const races = Object.entries({ "128 MB, as `initdb` sets it": asItWas, "2 GB": roomy });
+    return `${during}\n\n${table(
+      [
+        "`shared_buffers`",
+        "Calls a second, with that past",
+        "On a fresh database",
+        "Share",
+        "Database µs a call",
+        "Fresh",
+      ],
+      races.map(([name, { old, fresh }]) => [
+        name,
+        rateOf(old),
+        rateOf(fresh),
+        two(old.rate / fresh.rate),
+        whole(old.cpu.database),
+        whole(fresh.cpu.database),
+      ]),
+    )}`;
   },
 };
 

@@ -56,18 +56,17 @@ export const supergateway = () =>
 /** A server as `initdb` leaves it, but for `settings`. */
 export async function postgres(settings) {
   const server = await startPostgres(settings);
-  const client = new pg.Client(server.url);
-  await client.connect();
-  onCleanup(() => client.end());
-  const sql = async (text, values) => (await client.query(text, values)).rows;
+  const pool = new pg.Pool({ connectionString: server.url, max: 1 }).on("error", () => {});
+  onCleanup(() => pool.end());
+  const sql = async (text, values) => (await pool.query(text, values)).rows;
   for (const name of ["fsync", "synchronous_commit", "full_page_writes"]) {
     if ((await sql(`show ${name}`))[0][name] !== "on") throw new Error(`${name} is not on`);
   }
   // A server that has run for a while reuses the files of its log. A new one would stop to write 16 MB of zeros for each.
   for (let file = 0; file < 30; file++) await sql("select pg_logical_emit_message(true, '', ''), pg_switch_wal()");
   await sql("checkpoint");
-  const pid = Number.parseInt(readFileSync(join(server.dataDir, "postmaster.pid"), "utf8"));
-  return { url: server.url, sql, pid };
+  const pid = () => Number.parseInt(readFileSync(join(server.dataDir, "postmaster.pid"), "utf8"));
+  return { url: server.url, sql, pid, restart: () => server.stop().then(server.start) };
 }
 
 /** `book` is not repeatable, which is the dearer kind: its slot is held, and its result is encrypted and stored. */
@@ -78,7 +77,7 @@ export async function onceover(mcpServers, database, config = {}, options = {}) 
   const store = database ? { database: database.url } : { dataDir: ".onceover" };
   const gateway = await startGateway({ hold: undefined, ...store, mcpServers, rules: RULES, ...config }, options);
   const meters = { proxy: () => timeOf(gateway.process.pid) };
-  if (database) meters.database = () => timeOfFamily(database.pid);
+  if (database) meters.database = () => timeOfFamily(database.pid());
   const approver = new Caller(gateway.url, gateway.token("dana"));
   onCleanup(() => approver.close());
   const settle = () => approver.post(undefined, "/api/v1/checkpoint", "GET");
