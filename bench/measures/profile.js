@@ -4,7 +4,8 @@ import { join } from "node:path";
 import { temporaryDir } from "../../test/support/cleanup.js";
 import { eventually } from "../../test/support/eventually.js";
 import * as start from "../rig/contenders.js";
-import { drive } from "../rig/drive.js";
+import { alternate, drive } from "../rig/drive.js";
+import { timeOf, timeOfMainThread } from "../rig/usage.js";
 
 /** A sample belongs to the innermost frame that one of these matches, by function and file. */
 const PARTS = Object.entries({
@@ -43,12 +44,22 @@ function sharesOf({ nodes, samples }) {
   return Object.fromEntries([...PARTS.map(([name]) => name), REST].map((name) => [name, share(name)]));
 }
 
-export async function profile({ seconds, rounds, warmUp }) {
+/** The embedded store runs in a thread of the gateway's, where the sampling profiler does not look. */
+async function embeddedThreads(servers, pace) {
+  const { gateway, on } = await start.onceover(servers);
+  const { pid } = gateway.process;
+  const meters = { main: () => timeOfMainThread(pid), others: () => timeOf(pid) - timeOfMainThread(pid) };
+  return (await alternate({ embedded: { ...(await on("http")), meters } }, { ...pace, atOnce: 32 })).embedded;
+}
+
+export async function profile(pace) {
+  const { seconds, rounds, warmUp } = pace;
+  const servers = { http: { url: (await start.upstream()).url } };
   const database = await start.postgres({ shared_preload_libraries: "pg_stat_statements" });
   await database.sql("create extension pg_stat_statements");
   const PROFILE = join(temporaryDir(), "profile.json");
   const env = { PROFILE, NODE_OPTIONS: `--import=${new URL("../peers/profiler.js", import.meta.url).href}` };
-  const { gateway, on } = await start.onceover({ http: { url: (await start.upstream()).url } }, database, {}, { env });
+  const { gateway, on } = await start.onceover(servers, database, {}, { env });
   const { caller } = await on("http");
   const load = (length, atOnce) => drive(length, atOnce, () => caller.call());
   await load(warmUp * 2, 32);
@@ -64,5 +75,6 @@ export async function profile({ seconds, rounds, warmUp }) {
   await load(seconds * rounds, 32);
   gateway.process.signal("SIGUSR2");
   caller.reconcile();
-  return { gateway: sharesOf(await eventually(() => JSON.parse(readFileSync(PROFILE, "utf8")))), statements };
+  const shares = sharesOf(await eventually(() => JSON.parse(readFileSync(PROFILE, "utf8"))));
+  return { gateway: shares, statements, embedded: await embeddedThreads(servers, pace) };
 }

@@ -19,7 +19,7 @@ const DETAILS = {
         two(one[key].p99),
       ]),
     ),
-  profile: ({ gateway, statements }) =>
+  profile: ({ gateway, statements, embedded }) =>
     [
       table(
         ["In the gateway, 32 at once", "Share"],
@@ -31,6 +31,7 @@ const DETAILS = {
         ["Running a statement, before its commit", "µs a call, 32 at once", "One at a time"],
         Object.entries(statements).map(([part, times]) => [part, whole(times[32]), whole(times[1])]),
       ),
+      `Embedded: ${rateOf(embedded)} calls a second, at ${cpuOf(embedded)} µs in the main thread and the others.`,
     ].join("\n\n"),
   database: ({ slowDisk, cost }) =>
     [
@@ -68,7 +69,8 @@ const DETAILS = {
         two(found[key].p99),
       ]),
     ),
-  catalog: ({ small, large }) => `One tool and rule: ${rateOf(small)} calls a second. 1,000 and 200: ${rateOf(large)}.`,
+  catalog: ({ small, large }) =>
+    `One tool and rule: ${rateOf(small)} calls a second, at ${cpuOf(small)} µs. 1,000 and 200: ${rateOf(large)}, at ${cpuOf(large)}.`,
   waiting: (found) =>
     table(
       [`${whole(found.waiting)} calls waiting`, "Other calls a second", "Memory, MB", "Database connections"],

@@ -15,7 +15,9 @@ function statOf(pid) {
 /** Milliseconds of processor time, of all its threads. */
 export const timeOf = (pid) => statOf(pid).own;
 
-/** The same with its children's, living and dead: all of a PostgreSQL server. */
+export const timeOfMainThread = (pid) => timeOf(`${pid}/task/${pid}`);
+
+/** All threads' time with its children's, living and dead: all of a PostgreSQL server. */
 export function timeOfFamily(pid) {
   const children = readdirSync("/proc")
     .filter((name) => /^\d+$/.test(name))
