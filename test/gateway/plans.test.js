@@ -23,7 +23,7 @@ import { readStanding } from "../../dist/sdk/store/read-standing.js";
 import { startExecution, startPlainExecution } from "../../dist/sdk/store/start-execution.js";
 import { approvalVersions } from "../../dist/sdk/store/watch.js";
 import { onCleanup } from "../support/cleanup.js";
-import { describePostgres, freshDatabase, query } from "../support/postgres.js";
+import { describePostgres, describePrivatePostgres, freshDatabase, query, startPostgres } from "../support/postgres.js";
 
 const ROWS = Number(process.env.PLAN_ROWS ?? 10_000);
 const ID = "lpad(to_hex(n), 32, '0')::uuid";
@@ -216,15 +216,10 @@ function withNoVacuum(known) {
   let database;
 
   beforeAll(async () => {
-    const url = await freshDatabase();
+    // An older transaction anywhere on the server, such as another test's, keeps index entries from being marked dead.
+    const { url } = await startPostgres({ autovacuum: "off" });
     ({ database } = await openDatabase({ database: url }, { info() {} }));
     onCleanup(() => database.close());
-    await query(
-      url,
-      ["approvals", "executions"]
-        .map((table) => `alter table onceover.${table} set (autovacuum_enabled = off)`)
-        .join(";"),
-    );
     await query(url, ONCE_OPEN);
     if (known === "statistics") await query(url, "analyze");
   }, 600_000);
@@ -248,5 +243,5 @@ function withNoVacuum(known) {
 }
 
 for (const known of ["no statistics", "statistics"]) {
-  describePostgres(`with ${known}, and no vacuum since the rows ended`, () => withNoVacuum(known));
+  describePrivatePostgres(`with ${known}, and no vacuum since the rows ended`, () => withNoVacuum(known));
 }
