@@ -1,5 +1,5 @@
 import { writeJson, type Writable } from "../binding/raw-json.ts";
-import { ConfigError, Conflict, Forbidden, InvalidArguments, messageOf, NotFound } from "../errors.ts";
+import { codeOf, ConfigError, Conflict, Forbidden, InvalidArguments, messageOf, NotFound } from "../errors.ts";
 import { OnceoverError, StoreUnavailable } from "../errors.ts";
 
 /** An RFC 9457 problem, with whatever else the route adds to it. */
@@ -64,6 +64,12 @@ export class ApiClient {
     const why = messageOf(error instanceof Error ? (error.cause ?? error) : error);
     throw new OnceoverError("gateway_unreachable", `no gateway answered at ${this.#base.origin}: ${why}`);
   }
+}
+
+/** Whether the same request may succeed in a moment, as after a restart. */
+export function isPassing(error: unknown): boolean {
+  const code = codeOf(error);
+  return code === "gateway_unreachable" || code === "store_unavailable" || code === "draining";
 }
 
 function errorOf(problem: Problem): OnceoverError {

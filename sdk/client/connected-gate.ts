@@ -3,10 +3,10 @@ import type { DecisionView } from "../authority/external.ts";
 import type { ApprovalView, ExecutionView } from "../authority/views.ts";
 import { resultDigest } from "../binding/digests.ts";
 import { RawJson, type Writable } from "../binding/raw-json.ts";
-import { codeOf, OnceoverError } from "../errors.ts";
+import { OnceoverError } from "../errors.ts";
 import type { Certificate, KeySet, Outcome } from "../evidence/certificate.ts";
 import { sha256 } from "../keys/sha256.ts";
-import type { ApiClient, Problem } from "./api-client.ts";
+import { isPassing, type ApiClient, type Problem } from "./api-client.ts";
 import type { CallText } from "./call-text.ts";
 import type { Gate } from "./gate.ts";
 import type { OutcomeResolution, RecordedOutcome } from "./types.ts";
@@ -105,8 +105,7 @@ async function patiently<Value>(request: () => Promise<Value>): Promise<Value> {
       return await request();
     } catch (error) {
       ends ??= performance.now() + PATIENCE;
-      const passing = codeOf(error) === "gateway_unreachable" || codeOf(error) === "store_unavailable";
-      if (!passing || performance.now() > ends) throw error;
+      if (!isPassing(error) || performance.now() > ends) throw error;
     }
   }
 }

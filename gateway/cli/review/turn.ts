@@ -1,6 +1,7 @@
 /** What each turn of `watch` needs, whatever it is about. */
 import { setTimeout as sleep } from "node:timers/promises";
-import { codeOf, Conflict, Forbidden } from "../../../sdk/errors.ts";
+import { isPassing } from "../../../sdk/client/api-client.ts";
+import { Conflict, Forbidden } from "../../../sdk/errors.ts";
 
 export const POLL = 500;
 
@@ -22,10 +23,6 @@ export async function whenChanged<Item>(
   }
 
   return Promise.all([choose(signal).finally(() => over.abort()), poll().finally(() => over.abort())]);
-}
-
-export function isPassing(error: unknown): boolean {
-  return codeOf(error) === "gateway_unreachable" || codeOf(error) === "store_unavailable";
 }
 
 /** The gateway said no, or could not be asked. Neither ends `watch`. */

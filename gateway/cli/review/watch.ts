@@ -1,7 +1,7 @@
 /** `approvals watch`: each waiting call and each unknown outcome in turn, oldest first, decided with one key. */
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ApprovalView, ExecutionView } from "../../../sdk/authority/views.ts";
-import type { ApiClient } from "../../../sdk/client/api-client.ts";
+import { isPassing, type ApiClient } from "../../../sdk/client/api-client.ts";
 import { Forbidden, messageOf } from "../../../sdk/errors.ts";
 import { remoteApi, type RemoteOptions } from "../remote.ts";
 import { colour, print, printable } from "../terminal.ts";
@@ -11,7 +11,7 @@ import { nameOf, showCall } from "./describe.ts";
 import { Keyboard } from "./keyboard.ts";
 import { whereToApprove } from "./passkey.ts";
 import { listRecords } from "./records.ts";
-import { isPassing, isRefusal, POLL, unlessRefused, whenChanged } from "./turn.ts";
+import { isRefusal, POLL, unlessRefused, whenChanged } from "./turn.ts";
 import { reviewUnknown } from "./unknown.ts";
 
 type Matter = ApprovalView | ExecutionView;
