@@ -48,7 +48,8 @@ test("cli.md has exactly the commands of --help", async () => {
   const { stdout } = await runBin("onceover", ["--help"]);
   const commands = found(stdout.split("Commands:")[1], /^ {2}(?!help)([a-z]+)/gm);
   expect(commands).toContain("serve");
-  expect(new Set(found(read("docs/reference/cli.md"), /^\| `onceover ([a-z]+)/gm))).toEqual(new Set(commands));
+  const firstCells = found(read("docs/reference/cli.md"), /^\|([^|]*)/gm).join();
+  expect(new Set(found(firstCells, /`([a-z]+)`/g))).toEqual(new Set(commands));
 });
 
 test("reason-codes.md has exactly the codes that a call can be blocked with", () => {
