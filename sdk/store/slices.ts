@@ -1,9 +1,12 @@
 /** A large call or result is read in slices. The driver would decode it whole, in one turn of the event loop. */
 import pLimit from "p-limit";
+import { allocateAnySize } from "../worker/mapped-memory.ts";
 import { jobsEnded } from "../worker/thread.ts";
 import type { Database } from "./database.ts";
 
 const SLICE = 1024 * 1024;
+/** A slice comes in rows of this size. For one long row the driver would take buffers of eight times its size. */
+const PIECE = 16 * 1024;
 /** So many leading bytes name the secret and hold the nonce, and so tell one encryption from any other. */
 export const HEAD_BYTES = 15;
 const TABLES = { request: "approvals", result: "executions", body: "kept_calls" };
@@ -41,15 +44,24 @@ export async function readInSlices(
   key: string,
   value: string,
 ): Promise<Buffer | undefined> {
-  const text = `select substring(${column} from $2::int for ${SLICE}) as slice, length(${column}) as size,
-    substring(${column} for ${HEAD_BYTES}) as head from onceover.${table} where ${key} = $1 and ${column} is not null`;
+  const text = `
+    with part as materialized (
+      select substring(${column} from $2::int for ${SLICE}) as slice, length(${column}) as size,
+        substring(${column} for ${HEAD_BYTES}) as head from onceover.${table} where ${key} = $1 and ${column} is not null)
+    select at, substring(slice from at + 1 for ${PIECE}) as piece, size, head
+    from part, generate_series(0, length(slice), ${PIECE}) at`;
   let whole: Buffer | undefined;
   for (let start = 0; start < (whole?.length ?? 1); start += SLICE) {
-    const [found] = await database.query<{ slice: Buffer; size: number; head: Buffer }>(text, [value, start + 1]);
+    const rows = await database.query<{ at: number; piece: Buffer; size: number; head: Buffer }>(text, [
+      value,
+      start + 1,
+    ]);
+    const [found] = rows;
     if (!found) return undefined;
     if (whole?.subarray(0, HEAD_BYTES).equals(found.head) === false)
       return readInSlices(database, table, column, key, value);
-    found.slice.copy((whole ??= Buffer.alloc(found.size)), start);
+    whole ??= allocateAnySize(found.size);
+    for (const { at, piece } of rows) whole.set(piece, start + at);
   }
   return whole;
 }

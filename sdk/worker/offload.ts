@@ -4,7 +4,6 @@
  */
 import { IS_BUNDLED } from "../bundled.ts";
 import { runInThread } from "./thread.ts";
-import { packed, unpacked } from "./values.ts";
 
 /** In characters. Reading and hashing so much takes milliseconds. */
 const LARGE = 256 * 1024;
@@ -39,6 +38,5 @@ export async function inThread<Args extends unknown[], Result>(
 ): Promise<Result> {
   // A bundle has no file for the thread to run.
   if (IS_BUNDLED) return job(...args);
-  const given: Parameters<typeof packed>[1] = [];
-  return unpacked(await runInThread({ url, name: job.name, args: packed(args, given) }, size), given) as Result;
+  return (await runInThread({ url, name: job.name, args }, size)) as Result;
 }

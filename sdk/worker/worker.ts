@@ -4,6 +4,7 @@ import { runInNewContext } from "node:vm";
 import { parentPort } from "node:worker_threads";
 import { InvalidArguments } from "../errors.ts";
 import type { RawJson } from "../json/raw-json.ts";
+import { Tray } from "./mapped-memory.ts";
 import type { Job, JobEnd } from "./thread.ts";
 import { packed, unpacked } from "./values.ts";
 
@@ -12,6 +13,7 @@ const COLLECT_AFTER = 2 * 1024 * 1024;
 
 setFlagsFromString("--expose-gc");
 const collectGarbage = runInNewContext("gc") as () => void;
+const tray = new Tray();
 
 async function run({ url, name, args }: Job): Promise<JobEnd> {
   try {
@@ -19,7 +21,7 @@ async function run({ url, name, args }: Job): Promise<JobEnd> {
     const job = jobs[name];
     if (!job) return { failed: `it has no job ${name}` };
     const given: RawJson[] = [];
-    return { result: packed(job(...(unpacked(args, given) as unknown[])), given, true) };
+    return { result: packed(job(...(unpacked(args, given) as unknown[])), given, tray, true) };
   } catch (error) {
     return error instanceof InvalidArguments ? { invalid: error.message } : { failed: (error as Error).name };
   }
