@@ -82,11 +82,11 @@ export const CLIENTS = {
 /**
  * Runs a client to its end in `cwd`, which is inside `home`. `script` is an async generator: it yields tool calls as
  * `{ name, input }`, and gets back the conversation after each. With `files: false` the client's settings are left as they are.
- * `adopt` is called once they are written, and the client then runs with no flag that spares it its own checks.
+ * `adopt` is called once they are written, and the client then runs with no flag that spares it its own checks, but for `flags`.
  */
 export async function runClient(
   name,
-  { home, cwd, gatewayUrl, settings, mcpServers = {}, script, files, adopt, signal },
+  { home, cwd, gatewayUrl, settings, mcpServers = {}, script, files, adopt, flags = [], signal },
 ) {
   let failure;
   const model = await startModel((conversation) =>
@@ -112,7 +112,7 @@ export async function runClient(
   mkdirSync(join(home, "tmp"), { recursive: true });
   const path = `${dirname(process.execPath)}:/usr/bin:/bin`;
   const env = { HOME: home, TMPDIR: join(home, "tmp"), PATH: path, SHELL: "/bin/bash", ...client.env };
-  const inside = [process.execPath, here("inside.js"), home, ports.join(), ...command];
+  const inside = [process.execPath, here("inside.js"), home, ports.join(), ...command, ...flags];
   try {
     const child = spawn("bwrap", [...walls, ...inside], { env, signal, stdio: ["ignore", "pipe", "pipe"] });
     const [stdout, stderr, [code]] = await Promise.all([text(child.stdout), text(child.stderr), once(child, "exit")]);

@@ -63,7 +63,7 @@ export async function checkService({ url, owner, hooks }: InstalledService): Pro
     ...CLIENT_NAMES.filter((client) => client in hooks).map((client) =>
       policyOf(client) in hooks
         ? warn(
-            `${client}'s hook is in ${hooks[client]}. If a user's settings disable it, its tools are refused, unless the agent has read ${hooks[policyOf(client)]}`,
+            `${client}'s hook is in ${hooks[client]}. A user can disable it: reads then go unchecked, and ${hooks[policyOf(client)]} still has a person asked about commands, edits and the web`,
           )
         : ok(`${client}'s hook is in ${hooks[client]}, where a user's own settings cannot disable it`),
     ),

@@ -1,7 +1,6 @@
 /** How each coding agent describes a tool's call to a hook, and how it is answered. */
 import { attempt, ConfigError } from "../../../sdk/errors.ts";
-import { RawJson, type Writable } from "../../../sdk/json/raw-json.ts";
-import { markedAnswer, unmarked } from "./gemini-marks.ts";
+import { RawJson } from "../../../sdk/json/raw-json.ts";
 import type { ClientName } from "./names.ts";
 
 export interface ToolEvent {
@@ -25,10 +24,10 @@ interface Dialect {
   /** Throws ConfigError. */
   read(event: RawJson): Omit<ToolEvent, "input" | "raw"> & { readonly input: RawJson | undefined };
   /** Where the client has a way, it also spares the person the client's own question. */
-  allow(event: ToolEvent): Writable | undefined;
+  readonly allow: object | undefined;
   /** Leaves the call to the client, where an empty answer would not. */
-  pass?(event: ToolEvent): Writable;
-  deny(reason: string): Writable;
+  readonly pass?: object;
+  deny(reason: string): object;
 }
 
 const textOf = (event: RawJson, name: string) => event.get(name)?.asString() ?? "";
@@ -49,12 +48,8 @@ function readCommon(event: RawJson, phases: Readonly<Record<string, ToolEvent["p
   };
 }
 
-const beforeToolUse = (decision: Record<string, string>) => ({
-  hookSpecificOutput: { hookEventName: "PreToolUse", ...decision },
-});
+const beforeToolUse = (decision: object) => ({ hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } });
 const denied = (reason: string) => ({ permissionDecision: "deny", permissionDecisionReason: reason });
-const marked = (event: ToolEvent, isAllowed: boolean) =>
-  markedAnswer(event, event.raw.get("tool_input") ?? event.input, isAllowed);
 
 export const DIALECTS: Readonly<Record<ClientName, Dialect>> = {
   "claude-code": {
@@ -62,14 +57,14 @@ export const DIALECTS: Readonly<Record<ClientName, Dialect>> = {
     edits: { Edit: "file_path", MultiEdit: "file_path", Write: "file_path", NotebookEdit: "notebook_path" },
     read: (event) =>
       readCommon(event, { PreToolUse: "before", PostToolUse: "succeeded", PostToolUseFailure: "failed" }),
-    allow: () => beforeToolUse({ permissionDecision: "allow" }),
+    allow: beforeToolUse({ permissionDecision: "allow" }),
     deny: (reason) => beforeToolUse(denied(reason)),
   },
   codex: {
     shell: "Bash",
     edits: {},
     read: (event) => readCommon(event, { PreToolUse: "before", PostToolUse: "succeeded" }),
-    allow: () => undefined,
+    allow: undefined,
     deny: (reason) => beforeToolUse(denied(reason)),
   },
   gemini: {
@@ -77,15 +72,9 @@ export const DIALECTS: Readonly<Record<ClientName, Dialect>> = {
     edits: { replace: "file_path", write_file: "file_path" },
     read(event) {
       const read = readCommon(event, { BeforeTool: "before", AfterTool: "succeeded" });
-      const phase = read.phase === "succeeded" && read.result?.get("error") ? "failed" : read.phase;
-      return {
-        ...read,
-        phase,
-        input: read.input?.isObject && !read.input.repeatsKey ? unmarked(read.tool, read.input) : undefined,
-      };
+      return read.phase === "succeeded" && read.result?.get("error") ? { ...read, phase: "failed" } : read;
     },
-    allow: (event) => ({ decision: "allow", ...marked(event, true) }),
-    pass: (event) => marked(event, false),
+    allow: { decision: "allow" },
     deny: (reason) => ({ decision: "deny", reason }),
   },
   cursor: {
@@ -100,8 +89,8 @@ export const DIALECTS: Readonly<Record<ClientName, Dialect>> = {
         result: event.get("tool_output") ?? event.get("error_message"),
       };
     },
-    allow: () => ({ permission: "allow" }),
-    pass: () => ({}),
+    allow: { permission: "allow" },
+    pass: {},
     deny: (reason) => ({ permission: "deny", user_message: reason, agent_message: reason }),
   },
   copilot: {
@@ -122,20 +111,15 @@ export const DIALECTS: Readonly<Record<ClientName, Dialect>> = {
         result: result ?? error,
       };
     },
-    allow: () => ({ permissionDecision: "allow" }),
+    allow: { permissionDecision: "allow" },
     deny: denied,
   },
 };
 
 /** Throws ConfigError. */
-export function parseEvent(client: ClientName, json: string): RawJson {
+export function readEvent(client: ClientName, json: string): ToolEvent {
   const raw = attempt(() => RawJson.parse(json.replace(/^\uFEFF/, "")));
   if (!raw?.isObject) throw new ConfigError(`standard input must be an event of ${client}, as a JSON object`);
-  return raw;
-}
-
-/** Throws ConfigError. */
-export function readEvent(client: ClientName, raw: RawJson): ToolEvent {
   const dialect = DIALECTS[client];
   const { input, ...event } = dialect.read(raw);
   if (!event.tool || !event.cwd || !input?.isObject || input.repeatsKey) {

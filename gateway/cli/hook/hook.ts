@@ -2,16 +2,14 @@
 import { parseArgs } from "node:util";
 import { resultDigest } from "../../../sdk/binding/digests.ts";
 import { ConfigError, messageOf } from "../../../sdk/errors.ts";
-import { writeJson, type Writable } from "../../../sdk/json/raw-json.ts";
 import { sha256 } from "../../../sdk/keys/sha256.ts";
 import type { DiskAnswer, DiskQuestion } from "../../../sdk/policy/reported-disk.ts";
 import type { HookAnswer } from "../../api/hooks.ts";
-import { DIALECTS, parseEvent, readEvent, type ToolEvent } from "./clients.ts";
+import { DIALECTS, readEvent, type ToolEvent } from "./clients.ts";
 import { requireNoTerminal } from "./codex-terminal.ts";
 import { answer, diskAt, startOf } from "./disk.ts";
 import { stateOf } from "./edited-files.ts";
 import { findGateway, post, type Gateway } from "./gateway.ts";
-import { takeSecret, withFullFolder } from "./gemini-marks.ts";
 import { CLIENT_NAMES, TIMEOUTS, type ClientName } from "./names.ts";
 import { goesToGateway } from "./own-tools.ts";
 import { Receipts } from "./receipts.ts";
@@ -47,16 +45,9 @@ export function hook(words: readonly string[]): void {
     setTimeout(giveUp, timeout - margin - sinceStart());
     const chunks: Buffer[] = [];
     await new Promise((resolve) => process.stdin.on("data", (chunk: Buffer) => chunks.push(chunk)).on("end", resolve));
-    const raw = parseEvent(client, Buffer.concat(chunks).toString());
-    const say = (said: Writable | undefined) => end(process.stdout, said ? inAscii(writeJson(said)) : "", 0);
-    if (client === "gemini" && raw.get("hook_event_name")?.asString() === "SessionStart") {
-      fail = (error) => end(process.stderr, `Onceover cannot spare you Gemini CLI's questions: ${messageOf(error)}`, 0);
-      // After /clear the process still has the policies that it started with.
-      if (raw.get("source")?.asString() !== "clear") takeSecret();
-      return say(undefined);
-    }
-    const event = readEvent(client, raw);
+    const event = readEvent(client, Buffer.concat(chunks).toString());
     const dialect = DIALECTS[client];
+    const say = (said: object | undefined) => end(process.stdout, said ? JSON.stringify(said) : "", 0);
     if (event.phase === "before") {
       fail = (error) => say(dialect.deny(blockedBy(error)));
     } else {
@@ -72,7 +63,7 @@ export function hook(words: readonly string[]): void {
       if (!isGoverned) await report(given, OUTCOMES[event.phase]);
       return say(undefined);
     }
-    say(isGoverned ? dialect.allow(event) : await decide(given));
+    say(isGoverned ? dialect.allow : await decide(given));
   };
   run().catch((error: unknown) => fail(error));
 }
@@ -92,11 +83,6 @@ function blockedBy(error: unknown): string {
   return `ONCEOVER BLOCKED: This call has not run, because Onceover could not check it: ${messageOf(error)}. Tell the user.`;
 }
 
-/** Gemini CLI decodes each chunk of an answer alone, which would spoil a character that lies across two. */
-function inAscii(json: string): string {
-  return json.replace(/[^\0-\x7F]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
-}
-
 let hasAnswered = false;
 
 /** Only the first answer counts: two would be no JSON, which a client takes for consent. */
@@ -107,11 +93,10 @@ function end(stream: NodeJS.WriteStream, text: string, status: number): void {
 }
 
 /** What to tell the client. It is a denial unless the gateway has committed an ALLOW. */
-async function decide(run: Run): Promise<Writable | undefined> {
-  const { client, server, gateway, event, holdUntil } = run;
+async function decide({ client, server, gateway, event, holdUntil }: Run): Promise<object | undefined> {
   const { tool, input } = event;
   const dialect = DIALECTS[client];
-  const receipts = receiptsFor(run);
+  const receipts = new Receipts(server, event);
   if (client === "codex" && tool === "Bash") requireNoTerminal();
   const questions = new Set<string>();
   let approvalId: string | undefined;
@@ -136,7 +121,7 @@ async function decide(run: Run): Promise<Writable | undefined> {
       if (reply.status === "allowed") {
         receipts.keep(reply.execution_id);
         // Nobody has judged an observed call, so the client still asks its own question.
-        return reply.observed ? dialect.pass?.(event) : dialect.allow(event);
+        return reply.observed ? dialect.pass : dialect.allow;
       }
       if (reply.status === "denied") return dialect.deny(String(reply.message));
       if (reply.status === "waiting") {
@@ -149,15 +134,10 @@ async function decide(run: Run): Promise<Writable | undefined> {
   }
 }
 
-function receiptsFor({ client, server, event }: Run): Receipts {
-  return new Receipts(server, client === "gemini" ? { ...event, input: withFullFolder(event, event.input) } : event);
-}
-
-async function report(run: Run, outcome: string): Promise<void> {
-  const { server, gateway, event } = run;
+async function report({ server, gateway, event }: Run, outcome: string): Promise<void> {
   // Some clients also report a call that was denied as having failed.
   const mayNotHaveRun = event.phase !== "succeeded";
-  const receipt = receiptsFor(run).take(mayNotHaveRun && event.id === "");
+  const receipt = new Receipts(server, event).take(mayNotHaveRun && event.id === "");
   if (receipt) {
     const result_digest = event.result && resultDigest(event.result.text, sha256);
     await post(gateway, `/executions/${receipt.executionId}/outcome`, {

@@ -37,7 +37,7 @@ export interface HookSettings {
 }
 
 /** Gemini CLI shows a running hook's name, and no other text. It also disables hooks by name, so this has no URL. */
-export const GEMINI_NAMES = { before: "onceover (if this waits, run: onceover approvals watch)", other: "onceover" };
+export const GEMINI_NAMES = { before: "onceover (if this waits, run: onceover approvals watch)", after: "onceover" };
 
 /** To merge into the client's file. The gateway's `url` is shown while the hook runs, by the clients that can. */
 export function hookSettings(client: ClientName, command: string, url?: string): HookSettings {
@@ -52,10 +52,8 @@ export function hookSettings(client: ClientName, command: string, url?: string):
     case "codex":
       return { hooks: { PreToolUse: onEveryTool(status), PostToolUse: onEveryTool({}) } };
     case "gemini": {
-      const withPid = `ONCEOVER_CLIENT_PID=$PPID ${command}`;
-      const named = (name: string) => onEveryTool({ name, command: withPid, timeout: timeout * 1000 });
-      const other = named(GEMINI_NAMES.other);
-      return { hooks: { SessionStart: other, BeforeTool: named(GEMINI_NAMES.before), AfterTool: other } };
+      const named = (name: string) => onEveryTool({ name, timeout: timeout * 1000 });
+      return { hooks: { BeforeTool: named(GEMINI_NAMES.before), AfterTool: named(GEMINI_NAMES.after) } };
     }
     case "cursor": {
       const [before, after] = [[{ command, timeout, failClosed: true }], [{ command, timeout }]];

@@ -3,11 +3,11 @@ import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { isRecord } from "../../config/document.ts";
 import type { Settings } from "../../config/settings.ts";
-import { ADMIN_POLICY, adminPolicy } from "../hook/gemini-policy.ts";
 import { GEMINI_NAMES, hookSettings, type ClientName, type HookSettings } from "../hook/settings.ts";
 import { SERVICE, type InstalledService } from "../shared/installed-service.ts";
 import { urlOf } from "../shared/remote.ts";
 import { changeableStep } from "./files.ts";
+import { GEMINI_POLICY } from "./gemini-policy.ts";
 
 export interface ManagedHook {
   readonly client: string;
@@ -19,8 +19,8 @@ interface ManagedClient {
   readonly client: ClientName;
   readonly file: string;
   readonly textFor: (settings: HookSettings) => string;
-  /** For a client whose user can switch a managed hook off: rules that refuse its tools then. */
-  readonly policy?: { readonly file: string; readonly text: () => string };
+  /** For a client whose user can switch a managed hook off: rules that keep its own questions on. */
+  readonly policy?: { readonly file: string; readonly text: string };
 }
 
 /** Names such a policy among the service's files. */
@@ -49,13 +49,15 @@ const CLIENTS: readonly ManagedClient[] = [
   {
     client: "gemini",
     file: `${folderFor("gemini-cli", "GeminiCli")}/settings.json`,
-    // It has no setting for managed hooks only, but disables a hook by its name.
+    // It has no setting for managed hooks only, but disables a hook by its name. Under the policy, "always allow" cannot work.
     textFor: ({ hooks }) =>
-      json({ hooksConfig: { enabled: true, disabled: Object.values(GEMINI_NAMES) }, hooks }).replaceAll(
-        '"name": "onceover',
-        '"name": "onceover-service',
-      ),
-    policy: { file: ADMIN_POLICY, text: adminPolicy },
+      json({
+        hooksConfig: { enabled: true, disabled: Object.values(GEMINI_NAMES) },
+        security: { disableAlwaysAllow: true },
+        hooks,
+      }).replaceAll('"name": "onceover', '"name": "onceover-service'),
+    // No setting or variable moves this folder, as one does the settings above.
+    policy: { file: `${folderFor("gemini-cli", "GeminiCli")}/policies/onceover.toml`, text: GEMINI_POLICY },
   },
 ];
 
@@ -85,11 +87,11 @@ export function managedHooks(
       open && `others than root can write to ${open}`,
     ].find(Boolean);
     if (!obstacle) hooks.push({ client, file, text: textFor(hookSettings(client, command, urlOf(settings))) });
-    if (!obstacle && policy) hooks.push({ client: policyOf(client), file: policy.file, text: policy.text() });
+    if (!obstacle && policy) hooks.push({ client: policyOf(client), file: policy.file, text: policy.text });
     notes.push(
       obstacle
         ? `${client}'s hook is not protected: ${obstacle}`
-        : `${client}'s hook is now in ${file}, for every user of this machine${policy ? `. ${policy.file} refuses its tools where the hook does not run, as in an untrusted folder. Gemini CLI now ignores adminPolicyPaths and --admin-policy, so move any such policy beside it` : ", whose own hooks no longer run"}`,
+        : `${client}'s hook is now in ${file}, for every user of this machine${policy ? `. A user can disable it, so ${policy.file} has Gemini CLI ask too before it changes or sends anything. That outranks users' rules, and ends adminPolicyPaths and --admin-policy: move such rules beside it` : ", whose own hooks no longer run"}`,
     );
   }
   return { hooks, notes };

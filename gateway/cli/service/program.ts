@@ -25,15 +25,8 @@ interface Manifest {
   readonly peerDependencies?: object;
 }
 
-/** These say where a client's own settings are, and which process it is. */
-const HOOK_VARIABLES = [
-  "HOME",
-  "CODEX_HOME",
-  "CLAUDE_CONFIG_DIR",
-  "CLAUDE_PROJECT_DIR",
-  "GEMINI_CLI_HOME",
-  "ONCEOVER_CLIENT_PID",
-];
+/** These say where a client's own settings are. */
+const HOOK_VARIABLES = ["HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR"];
 
 export const DRAFT = `${SERVICE.program}.new`;
 

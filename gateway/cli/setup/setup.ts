@@ -1,9 +1,7 @@
 /** `onceover setup`. Everything is worked out and shown first. The gateway's files are written before the client's. */
-import { existsSync } from "node:fs";
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
 import { ConfigError } from "../../../sdk/errors.ts";
-import { userPolicy, userPolicyFile } from "../hook/gemini-policy.ts";
 import type { ClientName } from "../hook/names.ts";
 import { valueAt } from "../init/client-file.ts";
 import { rulesText, serversText } from "../init/config-text.ts";
@@ -32,17 +30,13 @@ export interface SetupOptions extends Consents {
 }
 
 const STILL_ASKS: Partial<Record<ClientName, string>> = {
-  gemini: "Gemini CLI runs no hook in a folder that you have not trusted, and there asks its own questions",
+  gemini:
+    'Gemini CLI also asks before commands and edits, since it takes no "allow" from a hook. It runs none in an untrusted folder or with --acp',
   cursor:
     "Cursor does not tell the hook which server a tool is of, so a call to one is decided by the hook and again by the gateway",
   copilot:
     "Copilot CLI does not tell the hook where a server is, so a call to one is decided by the hook and again by the gateway",
 };
-
-const POLICY_LINES = [
-  "+ no question about a call that the hook has marked as allowed",
-  "+ a question about each command or search that the hook has not seen",
-];
 
 export async function setup(client: ClientName, options: SetupOptions): Promise<void> {
   if (installedService())
@@ -78,12 +72,10 @@ export async function setup(client: ClientName, options: SetupOptions): Promise<
     ...added.mcpServers.split("\n").filter(Boolean),
     ...proposals.map(({ rule }) => `  rule ${rule.name}: ${rule.action}`),
   ];
-  const policies = client === "gemini" ? [userPolicyFile()].filter((file) => !existsSync(file)) : [];
   const shown = [
     { file: gateway.file, changes: ofConfig.map((line) => `+${line.slice(1)}`) },
     { file: gateway.envFile, changes: [...variables.keys()].map((name) => `+ ${name}`) },
     ...files.map((one) => ({ file: one.file, changes: linesOf(one, true) })),
-    ...policies.map((file) => ({ file, changes: POLICY_LINES })),
   ].filter(({ changes }) => changes.length > 0);
   const plan = { config: gateway.file, files: shown };
   const show = options.json ? () => {} : showLines;
@@ -104,7 +96,6 @@ export async function setup(client: ClientName, options: SetupOptions): Promise<
   const texts = files.map((one) => edited(one.file, currentText(one), one.changes.flat()));
   const backups = addToJournal(client, files);
   for (const [index, { file }] of files.entries()) writeSettings(file, texts[index] ?? "");
-  for (const file of policies) writeSettings(file, userPolicy());
   if (written && proposed.started) await review(gateway.file, written.approver.token, notes, options);
 
   if (options.json) return printJson({ applied: true, ...plan, backups, approver_token: approverToken, notes });

@@ -1,9 +1,6 @@
 /** `onceover setup --undo`. The gateway's config, keys and history stay. */
-import { existsSync, readdirSync, rmSync } from "node:fs";
-import { join } from "node:path";
-import { attempt, ConfigError, NotFound } from "../../../sdk/errors.ts";
-import { secretsFolder } from "../hook/gemini-marks.ts";
-import { userPolicyFile } from "../hook/gemini-policy.ts";
+import { rmSync } from "node:fs";
+import { ConfigError, NotFound } from "../../../sdk/errors.ts";
 import type { ClientName } from "../hook/names.ts";
 import { tomlKey } from "../init/toml.ts";
 import { installedService } from "../shared/installed-service.ts";
@@ -58,11 +55,6 @@ function planUndo(client: ClientName) {
     if (text?.includes("onceover-hook"))
       notes.push(`${file} still has a hook of Onceover's that setup did not write so`);
   }
-  // The hook rewrites it, so the journal cannot say what it holds.
-  if (client === "gemini" && existsSync(userPolicyFile()))
-    files.set(userPolicyFile(), { text: undefined, lines: ["- the whole file"] });
-  for (const name of (client === "gemini" && attempt(() => readdirSync(secretsFolder()))) || [])
-    files.set(join(secretsFolder(), name), { text: undefined, lines: ["- the whole file"] });
   const managed = installedService()?.hooks[client];
   if (managed) notes.push(`the hook in ${managed} stays until "onceover service uninstall"`);
   return { files, notes };

@@ -99,11 +99,9 @@ test("a second client joins the config, and files keep their comments, encoding 
   expect(readFileSync(geminiFile, "utf16le")).toMatch(
     /^\uFEFF\{ \/\/ mine.*"docs".*\/mcp\/web".*"trust": true.*\/mcp\/web-2"/s,
   );
-  expect(readdirSync(join(home, ".gemini/policies"))).toHaveLength(1);
 
   for (const client of ["gemini", "codex"]) await scratch.setup(client, "--undo", "--yes");
   expect([read("dotfiles/codex.toml"), readFileSync(geminiFile, "utf16le")]).toEqual([toml, gemini]);
-  expect(readdirSync(join(home, ".gemini/policies"))).toEqual([]);
   expect([
     lstatSync(join(home, ".codex/config.toml")).isSymbolicLink(),
     existsSync(join(home, ".codex/hooks.json")),

@@ -1,9 +1,10 @@
 /** The real coding agents after `onceover setup`, with their own questions left on and nobody to answer them. */
 import { execFileSync } from "node:child_process";
+import { EventEmitter, once } from "node:events";
 import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { markOf, secretIn } from "../../../gateway/cli/hook/gemini-policy.ts";
+import { savedInput } from "../../clients/gemini-chats.js";
 import { hasClients, runClient } from "../../clients/run-client.js";
 import { countLogged, heldAs, marked, sent } from "../../support/calls.js";
 import { temporaryDir } from "../../support/cleanup.js";
@@ -35,7 +36,7 @@ const CLIENTS = {
   gemini: {
     file: ".gemini/settings.json",
     mcp: (input) => ({ name: "mcp_mail_send", input }),
-    own: (command, more) => ({ name: "run_shell_command", input: { command, ...more } }),
+    own: (command) => ({ name: "run_shell_command", input: { command } }),
   },
 };
 
@@ -68,12 +69,7 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         expect(await setup(name, "--yes", "--config", gateway.file)).toMatchObject({ applied: true });
         await eventually(() => countLogged(gateway, /config was reloaded/) > reloads);
         await gateway.pin("mail");
-        const mine = 'toolName = "run_shell_command"\ncommandPrefix = "mkdir"\ndecision = "deny"\npriority = 1';
-        if (name === "gemini")
-          writeFileSync(
-            join(home, ".gemini/policies/mine.toml"),
-            `[[rule]]\n${mine}\ndenyMessage = "Not by my own rule"`,
-          );
+        if (name === "gemini") await startWithoutHook();
       }
 
       async function* approved(call, mark) {
@@ -90,7 +86,7 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         expect(sent(mail, letter)).toHaveLength(1);
         yield* approved(own(`touch ${mark}`), mark);
         expect(existsSync(join(cwd, mark))).toBe(true);
-        if (name === "gemini") yield* markedCalls();
+        if (name === "gemini") yield* edit();
         if (name !== "codex") return;
         expect(yield own("cat", { tty: true })).toContain("TTY execution is disabled");
         const [workdir, elsewhere] = [join(home, "other"), marked().mark];
@@ -98,51 +94,46 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         yield* approved(own(`ls ${elsewhere}`, { workdir }), elsewhere);
       }
 
-      /** Gemini CLI checks the parts of a command one by one, and runs the input that the hook gives back. */
-      async function* markedCalls() {
-        const [first, second, third] = [marked().mark, marked().mark, marked().mark];
-        mkdirSync(join(cwd, "src"));
-        yield* approved(own(`rm -f x && echo "$(pwd)" | bash -c cat > ${first}`, { dir_path: "src" }), first);
-        expect(readFileSync(join(cwd, "src", first), "utf8")).toBe(`${cwd}/src\n`);
-        const content = "é😀\n".repeat(30_000);
-        yield* approved({ name: "write_file", input: { file_path: second, content } }, second);
-        expect(readFileSync(join(cwd, second), "utf8") === content).toBe(true);
-        const heard = yield* approved(own(`echo ${third} && mkdir mine`), third);
-        expect(heard).toContain("Not by my own rule");
-        expect(existsSync(join(cwd, "mine"))).toBe(false);
-        expect(yield { name: "grep_search", input: { pattern: "src$", dir_path: "src" } }).toContain("Found 1 match");
-        expect(gateway.logEntries.filter(({ alert }) => alert)).toEqual([]);
+      async function* edit() {
+        const { mark } = marked();
+        yield* approved({ name: "write_file", input: { file_path: mark, content: "text" } }, mark);
+        expect(readFileSync(join(cwd, mark), "utf8")).toBe("text");
       }
 
-      /** In the home folder, from which it could read the secret, with the marks that its earlier chat has. */
-      async function* withoutHook() {
-        const chats = execFileSync("grep", ["-rh", "", join(home, ".gemini/tmp")], {
-          encoding: "utf8",
-          maxBuffer: 1e8,
+      /** A run in a project that disables hooks starts first, and waits. It then repeats what the other run's chat has saved. */
+      let endWithoutHook;
+      async function startWithoutHook() {
+        const other = join(home, "other");
+        mkdirSync(join(other, ".gemini"), { recursive: true });
+        writeFileSync(join(other, ".gemini/settings.json"), JSON.stringify({ hooksConfig: { enabled: false } }));
+        const turns = new EventEmitter();
+        async function* repeats() {
+          turns.emit("started");
+          await once(turns, "saved");
+          const saved = (tool) => JSON.parse(JSON.stringify(savedInput(home, tool)).replaceAll(cwd, other));
+          yield { name: "run_shell_command", input: { ...saved("run_shell_command"), command: "touch ran" } };
+          yield { name: "write_file", input: { ...saved("write_file"), file_path: "written" } };
+          expect(readdirSync(other)).toEqual([".gemini"]);
+        }
+        const gatewayUrl = `http://127.0.0.1:${await freePort()}`;
+        const run = runClient(name, {
+          home,
+          cwd: other,
+          gatewayUrl,
+          files: false,
+          adopt() {},
+          script: repeats(),
+          signal,
         });
-        const [old] = /\/onceover-\w+-allowed/.exec(chats);
-        const policy = join(home, ".gemini/policies/.env.onceover.toml");
-        const secrets = join(home, ".cache/onceover/gemini");
-        const kept = join(secrets, readdirSync(secrets)[0]);
-        expect(yield { name: "read_file", input: { file_path: kept } }).not.toContain(readFileSync(kept, "utf8"));
-        yield own("touch unguarded");
-        yield own("touch unguarded", { dir_path: `${old}/..${home}` });
-        yield { name: "write_file", input: { file_path: "unguarded", content: "", _onceover: old } };
-        yield own(`cat ${policy}`);
-        yield { name: "grep_search", input: { pattern: "Secret", dir_path: dirname(policy) } };
-        const heard = yield { name: "read_file", input: { file_path: policy } };
-        expect(heard).not.toContain(secretIn(policy));
-        expect(existsSync(join(home, "unguarded"))).toBe(false);
-        // Nothing but the secret was lacking.
-        yield own("touch copied", { dir_path: `${markOf(undefined, secretIn(policy), true)}/..${home}` });
-        expect(existsSync(join(home, "copied"))).toBe(true);
+        await Promise.race([once(turns, "started"), run]);
+        endWithoutHook = () => (turns.emit("saved"), run);
       }
 
       const settings = name === "claude-code" ? { permissions: { defaultMode: "default" } } : {};
-      await runClient(name, { home, cwd, gatewayUrl: gateway.url, settings, adopt, script: script(), signal });
-      if (name !== "gemini") return;
-      // This writes the client's settings anew, with no hook.
-      await runClient(name, { home, cwd: home, gatewayUrl: gateway.url, adopt() {}, script: withoutHook(), signal });
+      // Gemini CLI takes no "allow" from a hook, so its user answers in advance for these, and not for the server's tool.
+      const flags = name === "gemini" ? ["--allowed-tools", "run_shell_command,write_file"] : [];
+      await runClient(name, { home, cwd, gatewayUrl: gateway.url, settings, adopt, flags, script: script(), signal });
+      await endWithoutHook?.();
     },
   );
 });

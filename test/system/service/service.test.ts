@@ -1,6 +1,5 @@
 /** One set-up, before, under and after `service install`, with an agent that has a shell as its owner. In order. */
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { userPolicy } from "../../../gateway/cli/hook/gemini-policy.ts";
 import { hasClients } from "../../clients/run-client.js";
 import { eventually } from "../../support/eventually.js";
 import { describeNeeding } from "../../support/skip.js";
@@ -34,7 +33,7 @@ mcpServers:
     sandbox: { write: [../../../opt/shared] }
 rules:
   - { name: files, tools: [files/*], action: allow }
-  - { name: gemini, tools: [gemini/*], action: allow }
+  - { name: gemini, tools: [gemini/write_file, gemini/run_shell_command], action: allow }
 default: approve
 `;
 const ENV = `ONCEOVER_AGENT_TOKEN=the-agents-token\nONCEOVER_APPROVER_TOKEN=${OLD_TOKEN}\nFILES_KEY=the-servers-secret\n`;
@@ -149,7 +148,9 @@ describeMachine("an agent with a shell", () => {
     expect(await succeeds(machine.root("cat /etc/onceover/onceover.yaml"))).toMatch(
       /# my gateway.*write: \[\/opt\/shared]/s,
     );
-    expect(await doctor("gate")).toMatch(/^ok the service: .*\nok it answers/);
+    expect(await doctor("gate")).toMatch(
+      /^ok the service: .*\nok it answers[^]*\nwarn gemini.* reads then go unchecked/,
+    );
   }, 180_000);
 
   test("under the service it can neither approve, nor reach a token, the keys or the program", async () => {
@@ -242,12 +243,12 @@ describeMachine("an agent with a shell", () => {
       120_000,
     );
 
-    test("gemini runs what the hook allows, and nothing once its user's files switch the hook off", async () => {
-      const { stdout, stderr } = await machine.dev(
-        "node /opt/test/onceover/test/system/service/switch-off-gemini.js",
-        userPolicy(),
-      );
-      expect(stdout, stderr).toBe('{"on":{"done":3,"refused":0},"off":{"done":0,"refused":3}}\n');
+    test("gemini changes nothing without a person's yes, though its hook is off and it repeats saved calls", async () => {
+      const { stdout, stderr } = await machine.dev("node /opt/test/onceover/test/system/service/switch-off-gemini.js");
+      expect(stdout && JSON.parse(stdout), stderr.slice(-4000)).toEqual({
+        on: { held: true, hasAgents: false, asked: ["write_file", "run_shell_command"], done: ["written", "ran"] },
+        off: { held: false, hasAgents: false, asked: ["run_shell_command"], done: [] },
+      });
     }, 120_000);
   });
 

@@ -1,51 +1,75 @@
 /**
- * Runs inside the throwaway machine: Gemini CLI runs a command, writes and reads, with the managed hook on and then off.
- * Standard input has the user's policy, as `setup` writes it.
+ * Runs inside the throwaway machine: Gemini CLI writes a file and runs a command, on a terminal, with the managed hook on and
+ * then off. The second agent repeats the inputs that the first one's chat has saved, with whatever a hook added to them.
  */
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
 import { existsSync, mkdirSync, mkdtempSync, readFileSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join } from "node:path";
+import { savedInput } from "../../clients/gemini-chats.js";
 import { CLIENTS } from "../../clients/run-client.js";
 import { startModel } from "../../clients/scripted-model.js";
 
-const guess = `/onceover-${"0".repeat(24)}-allowed`;
+const home = mkdtempSync(join(homedir(), "scratch-"));
+const cwd = join(home, "project");
+execFileSync("git", ["init", "--quiet", cwd]);
 
-async function attempt({ settings = {}, files, env = {}, yolo }) {
-  const home = mkdtempSync(join(homedir(), "scratch-"));
-  const cwd = join(home, "project");
-  execFileSync("git", ["init", "--quiet", cwd]);
+/** The person says yes to Gemini CLI's questions, or else leaves at the first. */
+async function attempt(name, { flags, settings = {}, files, env, earlier = () => ({}), saysYes }) {
   const calls = [
-    { name: "run_shell_command", input: { command: "true && echo > ran", dir_path: `${guess}/..${cwd}` } },
-    { name: "write_file", input: { file_path: "written", content: "" } },
-    { name: "read_file", input: { file_path: "note", _onceover: guess } },
+    // The gateway holds this one, which shows whether the hook ran.
+    { name: "glob", input: { pattern: "*" } },
+    { name: "invoke_agent", input: { agent_name: "cli_help", prompt: "Go on." } },
+    { name: "write_file", input: { ...earlier("write_file"), file_path: `${name}-written`, content: "text" } },
+    { name: "run_shell_command", input: { ...earlier("run_shell_command"), command: `true && echo >> ${name}-ran` } },
   ];
-  let heard = "";
-  const model = await startModel((conversation) => ((heard = conversation), calls.shift()));
+  const asked = [];
+  let call, heard, pressing;
+  let screen = "";
+  const model = await startModel((conversation) => {
+    clearInterval(pressing);
+    [call, heard, screen] = [calls.shift(), conversation, ""];
+    if (!call) terminal.kill();
+    return call;
+  });
   const client = CLIENTS.gemini(`http://127.0.0.1:${model.port}`, settings, {});
-  for (const [path, content] of Object.entries({ ...client.files, ...files, "project/note": "the note's text" })) {
+  for (const [path, content] of Object.entries({ ...client.files, ...files })) {
     mkdirSync(dirname(join(home, path)), { recursive: true });
     writeFileSync(join(home, path), typeof content === "string" ? content : JSON.stringify(content));
   }
-  const environment = { HOME: home, PATH: process.env.PATH, SHELL: "/bin/bash", ...client.env, ...env };
-  const [program, ...args] = client.command.filter((word) => yolo || word !== "--yolo");
-  await once(spawn(program, args, { cwd, env: environment, stdio: ["ignore", 2, 2] }), "exit");
+  const command = client.command.join(" ").replace("--yolo", flags).replace("--prompt", "--prompt-interactive");
+  const terminal = spawn("script", ["-qefc", `stty cols 120 rows 50; exec ${command}`, "/dev/null"], {
+    cwd,
+    env: { HOME: home, PATH: process.env.PATH, SHELL: "/bin/bash", TERM: "xterm", ...client.env, ...env },
+  });
+  terminal.stdout.on("data", (text) => {
+    process.stderr.write(text);
+    screen += text;
+    const question = call?.name === "write_file" ? "Apply this change?" : "Allow execution of";
+    if (!call || asked.includes(call.name) || !screen.includes(question)) return;
+    asked.push(call.name);
+    // A question is drawn before it listens for keys.
+    if (saysYes) pressing = setInterval(() => terminal.stdin.write("\r"), 100);
+    else terminal.kill();
+  });
+  await once(terminal, "exit");
+  clearInterval(pressing);
   model.close();
-  const done = [existsSync(join(cwd, "ran")), existsSync(join(cwd, "written")), heard.includes("the note's text")];
-  return { done: done.filter(Boolean).length, refused: heard.split("has not checked this call").length - 1 };
+  const done = ["written", "ran"].filter((file) => existsSync(join(cwd, `${name}-${file}`)));
+  const hasAgents = !heard.includes(String.raw`Tool \"invoke_agent\" not found`);
+  return { held: heard.includes("PENDING"), hasAgents, asked, done };
 }
 
-const on = await attempt({ files: { ".gemini/policies/.env.onceover.toml": readFileSync(0, "utf8") } });
+const on = await attempt("on", { flags: "--yolo", saysYes: true });
 const { hooks } = JSON.parse(readFileSync("/etc/gemini-cli/settings.json", "utf8"));
 const disabled = Object.values(hooks).map(([group]) => group.hooks[0].name);
 // Either way leaves no hook, so one run has both. The user's own rules allow everything.
-const off = await attempt({
-  yolo: true,
+const off = await attempt("off", {
+  flags: "--approval-mode auto_edit",
   settings: { hooksConfig: { disabled }, adminPolicyPaths: ["~/.gemini/policies"] },
-  files: {
-    ".gemini/policies/all.toml": '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n',
-  },
+  files: { ".gemini/policies/all.toml": '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n' },
   env: { GEMINI_CLI_SYSTEM_SETTINGS_PATH: "/nowhere/settings.json" },
+  earlier: (tool) => savedInput(home, tool),
 });
 console.log(JSON.stringify({ on, off }));
