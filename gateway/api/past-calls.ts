@@ -113,7 +113,7 @@ function viewer(room: ReviewRoom, reader: Approver): View {
         : approval?.digests;
     const isOwn = (["intent", "schema", "context"] as const).every((key) => asked?.[key] === digests[key]);
     const request =
-      approval && isOwn && room.queries.mayRead(reader, approval) ? room.queries.unsealRequest(approval) : kept;
+      approval && isOwn && room.queries.mayRead(reader, approval) ? room.queries.shownRequest(approval) : kept;
     if (!pinned.has(server)) pinned.set(server, pinnedAnnotations(room, tenant, server));
     const runByCaller = room.settings.servers.get(server)?.type === "external";
     return {

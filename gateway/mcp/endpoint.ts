@@ -31,7 +31,7 @@ export function unseal(endpoint: Endpoint, purpose: string, sealed: string): str
   return endpoint.relay.vault.open(sealNameOf(endpoint, purpose), bytes);
 }
 
-export function sealNameOf({ agent, only }: Endpoint, purpose: string): string {
+function sealNameOf({ agent, only }: Endpoint, purpose: string): string {
   const person = agent.actsFor === undefined ? [] : [agent.actsFor];
   return `${purpose} ${JSON.stringify([agent.tenant, agent.name, only ?? null, ...person])}`;
 }

@@ -25,8 +25,6 @@ export class Session {
   capabilities: RawJson;
   clientName: string | undefined;
   logLevel: string | undefined;
-  /** The sealed id that it was last found by, after the name of its seal. */
-  foundBy = "";
   /** The stream that carries what belongs to no request. */
   stream: Outlet | undefined;
   /** The agent, as it came to open that stream. */

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import { EMPTY_OBJECT, RawJson, writeJson } from "../../sdk/json/raw-json.ts";
 import type { AgentSettings } from "../config/settings.ts";
-import { seal, sealNameOf, unseal, type Endpoint } from "./endpoint.ts";
+import { seal, unseal, type Endpoint } from "./endpoint.ts";
 import { Session } from "./session.ts";
 
 const IDLE = 30 * 60_000;
@@ -16,8 +16,6 @@ export function clientNameIn(greeting: RawJson): string | undefined {
 /** A session's id is its sealed state, so it outlives a restart and works on every replica. */
 export class Sessions {
   readonly #sessions = new Map<string, Session>();
-  /** The same by `foundBy`, so that a session's id is not decrypted for each of its requests. */
-  readonly #found = new Map<string, Session>();
   readonly #ended = new Set<string>();
   readonly #sweeper = setInterval(() => this.#closeIdle(IDLE), 60_000).unref();
 
@@ -39,17 +37,6 @@ export class Sessions {
 
   /** Undefined for an id that was not made for this agent and endpoint, or whose session has been ended here. */
   find(endpoint: Endpoint, token: string): Session | undefined {
-    const key = `${sealNameOf(endpoint, "session")} ${token}`;
-    const session = this.#found.get(key) ?? this.#unseal(endpoint, token);
-    if (session && session.foundBy !== key) {
-      this.#found.delete(session.foundBy);
-      this.#found.set((session.foundBy = key), session);
-    }
-    session?.usedBy(endpoint);
-    return session;
-  }
-
-  #unseal(endpoint: Endpoint, token: string): Session | undefined {
     const text = unseal(endpoint, "session", token);
     const state = text === undefined ? undefined : RawJson.trusted(text);
     const [id, capabilities] = [state?.get("id")?.asString(), state?.get("capabilities")];
@@ -61,6 +48,7 @@ export class Sessions {
       session.clientName = state?.get("client")?.asString();
       session.interests.missedChanges = state?.get("by")?.asString() !== endpoint.relay.lifetime.gatewayId;
     }
+    session.usedBy(endpoint);
     return session;
   }
 
@@ -73,7 +61,6 @@ export class Sessions {
 
   /** Lets go of all that a session holds here. Its id still works. */
   forget(session: Session): void {
-    this.#found.delete(this.#sessions.get(session.id)?.foundBy ?? "");
     this.#sessions.delete(session.id);
     session.close();
   }

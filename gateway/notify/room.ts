@@ -13,7 +13,7 @@ export interface NotifyRoom extends Room {
     Queries,
     | "readFeed"
     | "findApproval"
-    | "ruleAgain"
+    | "shownRuling"
     | "findApprovalView"
     | "findExecutionView"
     | "readSession"

@@ -33,7 +33,7 @@ export async function isFor(
 /** A request that waits is under the rule in force, which may not be the one that opened it, or have that name. */
 export function ruleOf({ settings, queries }: NotifyRoom, approval: ApprovalRow): string {
   if (approval.status !== "pending" && settings.policy.reach.has(approval.rule)) return approval.rule;
-  return queries.ruleAgain(approval)?.verdict.rule ?? approval.rule;
+  return queries.shownRuling(approval)?.verdict.rule ?? approval.rule;
 }
 
 export function hearsOf(

@@ -76,7 +76,7 @@ export async function prepare(
     const misspelt = misspeltContract(server, target.catalog.tools, call.tool.name);
     const withheld = misspelt ? [...target.reasons, misspelt] : target.reasons;
     const unsendable = target.unavailable && asContractSays(server, call.tool.name, target.unavailable);
-    return { target, call: Object.assign({}, call, findings, { withheld, unsendable }), roots };
+    return { target, call: { ...call, ...findings, withheld, unsendable }, roots };
   } catch (error) {
     if (error instanceof StoreUnavailable) return STORE_UNAVAILABLE;
     if (!(error instanceof InvalidArguments)) throw error;

@@ -6,7 +6,6 @@ import { bindServer, type BoundServer, type BoundTool } from "../../sdk/core/cal
 import { STORE_UNAVAILABLE, type Reason } from "../../sdk/policy/reasons.ts";
 import { StoreUnavailable } from "../../sdk/errors.ts";
 import type { RawJson } from "../../sdk/json/raw-json.ts";
-import { remembered } from "../../sdk/remembered.ts";
 import { findAgent } from "../config/people.ts";
 import type { AgentSettings, UpstreamSettings } from "../config/settings.ts";
 import { admit, SERVER_WITHHELD, type ToolAccess } from "../trust/admit.ts";
@@ -78,7 +77,7 @@ export async function findTarget(
   if (refreshed === false || (!tracker.pins.settled && !(await succeeds(tracker.pins.flush()))))
     return STORE_UNAVAILABLE;
   const agent = findAgent(relay.settings, peer.agent.tenant, peer.agent.name) ?? peer.agent;
-  const server = serverBinder(relay.vault)(settings);
+  const server = boundServer(relay, settings);
 
   if (wanted.read) {
     const found = await findRead(tracker, connection, agent, wanted.read, unavailable);
@@ -125,9 +124,9 @@ export function isCurrent({ connection, definition, tool }: Target): boolean {
 }
 
 /** The hash is keyed, because these settings hold secrets, which a plain hash would let anyone guess at offline. */
-const serverBinder = remembered((vault: Relay["vault"]) =>
-  remembered((server: UpstreamSettings) => bindServer(server, vault.keyedHash("origin", jcs(landingOf(server))))),
-);
+function boundServer({ vault }: Relay, server: UpstreamSettings): BoundServer {
+  return bindServer(server, vault.keyedHash("origin", jcs(landingOf(server))));
+}
 
 /** The settings that decide where a call lands, and as whom. */
 function landingOf(server: UpstreamSettings): Json {

@@ -5,14 +5,9 @@ import { Conflict, NotFound } from "../../sdk/errors.ts";
 import { decideExport, EFFECTS, STABILITIES, type Effect, type ExportDecision } from "../../sdk/export/decide.ts";
 import { RawJson } from "../../sdk/json/raw-json.ts";
 import { globOf, matchesGlob } from "../../sdk/glob.ts";
-import { remembered } from "../../sdk/remembered.ts";
 import type { UpstreamSettings } from "../config/settings.ts";
 import type { Definition } from "./definition.ts";
 import type { PinTracker } from "./pin-tracker.ts";
-
-const isReadOnly = remembered(
-  ({ text }: Definition) => RawJson.trusted(text).get("annotations")?.get("readOnlyHint")?.isTrue,
-);
 
 /** Every pattern that matches counts, and the strictest setting wins, so that their order cannot open a tool. */
 export function exportOf(
@@ -28,7 +23,7 @@ export function exportOf(
     stability: STABILITIES.findLast((level) => entries.some(({ stability }) => stability === level)),
     exposes: entries.flatMap(({ exposes = [] }) => exposes),
     effects: entries.some(({ effects }) => effects) ? entries.flatMap(({ effects = [] }) => effects) : undefined,
-    readOnly: isReadOnly(tool),
+    readOnly: RawJson.trusted(tool.text).get("annotations")?.get("readOnlyHint")?.isTrue,
     grants,
     // No call leaves a gateway without its certificate.
     receipts: true,

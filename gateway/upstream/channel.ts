@@ -106,7 +106,7 @@ export class Channel {
     const { method } = exchange;
     const id = this.#nextId++;
     const modern = method === "server/discover" || (this.era === "modern" && method !== "initialize");
-    const params = Object.assign({}, exchange.params, { _meta: this.#meta(exchange, client, id, modern) });
+    const params = { ...exchange.params, _meta: this.#meta(exchange, client, id, modern) };
     const text = writeJson({ jsonrpc: "2.0", id, method, params });
     const request = new PendingRequest(id, exchange, client, timeout, this);
     request.text = text;
@@ -157,16 +157,17 @@ export class Channel {
   #meta(exchange: Exchange, client: Client | undefined, id: number, modern: boolean): Writable | undefined {
     const progressToken = exchange.onProgress && id;
     if (modern) {
-      return Object.assign({}, exchange.meta, {
+      return {
+        ...exchange.meta,
         progressToken,
         [META.protocolVersion]: MODERN_VERSION,
         [META.clientInfo]: CLIENT_INFO,
         [META.clientCapabilities]: client ? declaredCapabilities(this.#server, client) : EMPTY_OBJECT,
         [META.logLevel]: exchange.logLevel,
-      });
+      };
     }
     if (!exchange.meta && !progressToken) return undefined;
-    const meta = Object.assign({}, exchange.meta, { progressToken });
+    const meta = { ...exchange.meta, progressToken };
     return Object.values(meta).some((value) => value !== undefined) ? meta : undefined;
   }
 

@@ -110,9 +110,7 @@ export class Connection {
     };
     const attached = this.server.attachCertificate && { [CERTIFICATE_META_KEY]: attachedAllow(permit) };
     const method = GOVERNED_METHODS[kind];
-    const reply = await this.send(
-      Object.assign({}, options, { method, params, meta: attached ? { ...meta, ...attached } : meta }),
-    );
+    const reply = await this.send({ ...options, method, params, meta: attached ? { ...meta, ...attached } : meta });
     // A verifier of version 1 certificates knows no such outcome.
     return round === 0 && execution.certificate_version > 1 ? this.#asRefused(reply) : reply;
   }

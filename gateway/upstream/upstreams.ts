@@ -1,6 +1,5 @@
 import type { Logger } from "pino";
 import { Conflict, NotFound } from "../../sdk/errors.ts";
-import { remembered } from "../../sdk/remembered.ts";
 import { within } from "../../sdk/within.ts";
 import type { Limits, UpstreamSettings } from "../config/settings.ts";
 import { Secrets } from "../secrets/secrets.ts";
@@ -241,8 +240,8 @@ const NOT_OF_CONNECTIONS = new Set(
 );
 
 /** Every setting but those that no connection depends on. A setting added later restarts its server by default. */
-const fingerprintOf = remembered((server: UpstreamSettings) =>
-  JSON.stringify(
+function fingerprintOf(server: UpstreamSettings): string {
+  return JSON.stringify(
     Object.entries(server).filter(([name, value]) => value !== undefined && !NOT_OF_CONNECTIONS.has(name)),
-  ),
-);
+  );
+}

@@ -3,7 +3,6 @@
  * which passkey is read from signed certificates, and never from the rows that point at them.
  */
 import type { Approver, Kernel } from "../core/kernel.ts";
-import { ruleAgain } from "../core/ruling.ts";
 import { Forbidden } from "../errors.ts";
 import type { Certificate } from "../evidence/certificate.ts";
 import { faultOf } from "../evidence/passkey/assertion.ts";
@@ -69,12 +68,6 @@ type Subject = Pick<ApprovalRow, "id" | "tenant_id" | "digests" | "certificate_v
 export function challengeToApprove({ keyring }: Kernel, approval: Subject): string {
   const { id, tenant_id, digests, certificate_version: version } = approval;
   return voteChallenge(id, keyring.blinder.digests({ version, tenant_id }, digests, id), portable.hash);
-}
-
-/** Whether this request waits, under a rule that now takes only a passkey. */
-export function needsPasskey(kernel: Kernel, approval: ApprovalRow): boolean {
-  const verdict = approval.status === "pending" ? ruleAgain(kernel, approval)?.verdict : undefined;
-  return verdict !== undefined && "terms" in verdict && verdict.terms.requirePasskey === true;
 }
 
 export function verifyPasskey(

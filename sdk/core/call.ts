@@ -120,7 +120,7 @@ export function bindCall(
     intent: intentDigest(tool.name, args, sha256),
     schema: tool.digest,
     server: server.digest,
-    context: contextDigest(Object.assign({}, caller, { attributes }), sha256),
+    context: contextDigest({ ...caller, attributes }, sha256),
   };
   const columns = {
     tenant_id: caller.tenantId,

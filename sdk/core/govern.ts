@@ -105,7 +105,8 @@ export async function examine(
   const snapshot = assumed ?? (await readSnapshot(kernel, submission, verdict, checkColumns));
   const granted = snapshot.approval?.status === "approved" ? snapshot.approval : undefined;
   const shown = granted && unsealRequest(kernel, granted);
-  return Object.assign({}, submission, {
+  return {
+    ...submission,
     verdict,
     snapshot,
     checkColumns,
@@ -116,7 +117,7 @@ export async function examine(
     allowance: findAllowance(kernel, snapshot, call, verdict),
     maxPending: kernel.rulebook.pendingApprovals,
     callerLeft: submission.signal?.aborted === true,
-  });
+  };
 }
 
 async function apply(

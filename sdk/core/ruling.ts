@@ -1,6 +1,7 @@
 /** Puts a call to the policy in force. */
 import { targetOf } from "../binding/call-kind.ts";
-import { storedArguments } from "../json/read-when-used.ts";
+import type { JsonObject } from "../binding/json.ts";
+import { readWhenUsed } from "../json/read-when-used.ts";
 import { actsForIn } from "../policy/acts-for.ts";
 import type { CallNames, KeptCall } from "../keys/kept-call.ts";
 import { valuesIn } from "../policy/bound-state.ts";
@@ -10,7 +11,6 @@ import { mayRun, type Question, type Verdict } from "../policy/verdict.ts";
 import type { ApprovalRow } from "../store/rows.ts";
 import { readStored, type BoundCall } from "./call.ts";
 import type { Kernel } from "./kernel.ts";
-import { unsealRequest } from "./request.ts";
 
 /** A verdict, and how a certificate cites it. */
 export interface Ruling {
@@ -43,16 +43,20 @@ export function ruleOn(ruler: Ruler & Pick<Kernel, "keyring">, call: RuledCall, 
   return { verdict: { action: "error", rule: verdict.rule, message }, policy: cited };
 }
 
-/** The same for a request's stored call, with whom escalating has added. Undefined if that can no longer be read. */
-export function ruleAgain(ruler: Ruler & Pick<Kernel, "keyring">, approval: ApprovalRow): Ruling | undefined {
-  const request = unsealRequest(ruler, approval);
-  return request && rulingAfter(approval.waited_ms, ruleOn(ruler, asStored(approval, request)));
+/** The same for a request's stored call, with whom escalating has added. */
+export function ruleAgain(
+  ruler: Ruler & Pick<Kernel, "keyring">,
+  approval: ApprovalRow,
+  request: KeptCall,
+  args = readWhenUsed(request.arguments_json),
+): Ruling {
+  return rulingAfter(approval.waited_ms, ruleOn(ruler, asStored(approval, request, args)));
 }
 
-export function asStored(columns: CallNames, request: KeptCall): RuledCall {
+export function asStored(columns: CallNames, request: KeptCall, args: JsonObject): RuledCall {
   return {
     columns,
-    args: storedArguments(request),
+    args,
     actsFor: actsForIn(readStored(request.attributes_json)),
     tool: { annotations: readStored(request.annotations_json) },
     caller: { attributesJson: request.attributes_json, disk: diskOf(request.disk) },
@@ -65,8 +69,8 @@ export function asStored(columns: CallNames, request: KeptCall): RuledCall {
 export function questionOf({ rulebook, clock }: Ruler, call: RuledCall): Question {
   const { columns, args, names, tool, caller, actsFor } = call;
   return {
-    server: columns.server,
     ...targetOf(columns.tool, args),
+    server: columns.server,
     args,
     names,
     fileSystem: caller.disk ?? rulebook.fileSystemOf?.(columns.server, caller.attributesJson),

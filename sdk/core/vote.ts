@@ -72,8 +72,9 @@ async function tryToVote(kernel: Kernel, approver: Approver, vote: Vote): Promis
   const { name, method, signOn } = approver;
   const approval = await findApproval(kernel, { tenant: approver.tenant }, vote.approvalId);
   if (approval.status !== "pending") throw wrongStatus(approval, "pending can be approved");
-  const ruling = ruleAgain(kernel, approval);
-  if (!ruling) throw new Conflict("approval_invalid", "the stored request has been altered; deny it");
+  const request = unsealRequest(kernel, approval);
+  if (!request) throw new Conflict("approval_invalid", "the stored request has been altered; deny it");
+  const ruling = ruleAgain(kernel, approval, request);
   const { terms, rule } = requireVoter(approver, ruling.verdict);
   if (vote.intentDigest !== approval.digests.intent) {
     throw new Conflict("intent_digest_mismatch", "intent_digest is not the digest of this request");
@@ -85,7 +86,7 @@ async function tryToVote(kernel: Kernel, approver: Approver, vote: Vote): Promis
     throw new Forbidden("passkey_required", `this call can be approved only with a passkey, in the console: ${where}`);
   }
 
-  const { written_by, state } = unsealRequest(kernel, approval) ?? {};
+  const { written_by, state } = request;
   const about = () => ({
     ...aboutApproval(kernel, approval, ruling.policy),
     ...labelsOf(ruling.verdict),

@@ -2,6 +2,7 @@
 import { onceKeyOf } from "../checks/once.ts";
 import { closeApproval, type ClosingEvent } from "../core/close.ts";
 import type { Approver, Kernel } from "../core/kernel.ts";
+import { unsealRequest } from "../core/request.ts";
 import { ruleAgain } from "../core/ruling.ts";
 import { certifyPolicy } from "../core/sign.ts";
 import { requireVoter, wrongStatus } from "../core/vote.ts";
@@ -26,7 +27,8 @@ export async function close(
   const scope = { tenant: approver.tenant };
   await certifyPolicy(kernel, approver.tenant);
   const approval = await findApproval(kernel, scope, id);
-  const ruling = ruleAgain(kernel, approval);
+  const request = unsealRequest(kernel, approval);
+  const ruling = request && ruleAgain(kernel, approval, request);
   const verdict = ruling && mayRun(ruling.verdict) ? ruling.verdict : undefined;
   requireCloser(approver, event, approval, verdict);
   const policy = ruling?.policy ?? { digest: kernel.rulebook.policy.digest, rule: approval.rule };

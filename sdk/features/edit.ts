@@ -35,8 +35,8 @@ export async function bindEdit(kernel: Kernel, approver: Approver, id: string, a
   if (original.status !== "pending") throw wrongStatus(original, "pending can be changed");
   const request = unsealRequest(kernel, original);
   if (!request) throw new Conflict("approval_invalid", "the stored request has been altered; deny it");
-  const verdict = ruleAgain(kernel, original)?.verdict;
-  if (verdict && mayRun(verdict)) {
+  const { verdict } = ruleAgain(kernel, original, request);
+  if (mayRun(verdict)) {
     if (isExcluded(verdict.terms, approver.name)) requireVoter(approver, verdict);
     requireCloser(approver, "denial", original, verdict);
   }

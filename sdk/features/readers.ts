@@ -5,7 +5,6 @@
 import { targetOf } from "../binding/call-kind.ts";
 import { keyOf } from "../core/call.ts";
 import type { Approver, Kernel } from "../core/kernel.ts";
-import { unsealRequest } from "../core/request.ts";
 import { asStored, questionOf } from "../core/ruling.ts";
 import { Forbidden } from "../errors.ts";
 import type { AllowanceTerms, Content } from "../evidence/certificate.ts";
@@ -16,6 +15,7 @@ import { mayRun, type Question } from "../policy/verdict.ts";
 import { readSealedCalls } from "../store/kept-calls.ts";
 import type { ApprovalRecord } from "../store/read-approvals.ts";
 import type { ApprovalRow } from "../store/rows.ts";
+import { shownArguments, shownRequest } from "./shown-request.ts";
 
 type Judge = Pick<Kernel, "rulebook" | "clock" | "keyring">;
 type Request = ApprovalRow & Partial<Pick<ApprovalRecord, "votes">>;
@@ -30,7 +30,7 @@ export function readsAll({ rulebook }: Pick<Kernel, "rulebook">, reader: Reader 
 
 /** For a request. Its row has to come with `request`. */
 export function mayRead(kernel: Judge, reader: Reader | undefined, approval: Request): boolean {
-  return readsAll(kernel, reader) || mayDecide(kernel, reader, approval, unsealRequest(kernel, approval), approval);
+  return readsAll(kernel, reader) || mayDecide(kernel, reader, approval, shownRequest(kernel, approval), approval);
 }
 
 export function requireReader(kernel: Judge, reader: Reader, approval: Request): void {
@@ -69,7 +69,7 @@ function mayDecide(
     const asking = policy.rulesThatAsk({ ...withoutArguments(call), actsFor });
     return hasVoted || (asking.length > 0 && asking.every(({ terms }) => mayVote(terms, reader)));
   }
-  const question = questionOf(kernel, asStored(call, kept));
+  const question = questionOf(kernel, asStored(call, kept, shownArguments(kept)));
   const verdict = policy.decide(question);
   if (mayRun(verdict)) {
     // Someone who was brought in by escalating, and decided, goes on reading.
@@ -125,7 +125,7 @@ export async function readArguments(
   return new Map(
     calls.map((call) => {
       const { id, bytes, body, approval } = call;
-      const kept = unsealCall(kernel.keyring.vault, call, body) ?? (approval && unsealRequest(kernel, approval));
+      const kept = unsealCall(kernel.keyring.vault, call, body) ?? (approval && shownRequest(kernel, approval));
       const withheld = !readsAll(kernel, reader) && !mayDecide(kernel, reader, call, kept, approval);
       return [id, { kept: withheld ? undefined : kept, bytes, withheld }];
     }),

@@ -11,12 +11,3 @@ export function readWhenUsed(json: string): JsonObject {
   }
   return object;
 }
-
-const read = new WeakMap<object, JsonObject>();
-
-/** The same once for one request, which is put to the rules several times as it is shown. */
-export function storedArguments(request: { readonly arguments_json: string }): JsonObject {
-  const args = read.get(request) ?? readWhenUsed(request.arguments_json);
-  read.set(request, args);
-  return args;
-}

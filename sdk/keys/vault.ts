@@ -1,6 +1,5 @@
-import { createCipheriv, createDecipheriv, createHmac } from "node:crypto";
+import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
 import { offloaded } from "../worker/offload.ts";
-import { random } from "./random.ts";
 
 /** Sealed bytes start with one of these. All but the first are followed by their secret's number, in two bytes. */
 const FIRST_SECRET = 1;
@@ -20,7 +19,6 @@ export class Vault {
   /** Those that rotations have added, oldest first. Their numbers start at 2. */
   #later: readonly Buffer[] = [];
   readonly #lookForNewer: () => unknown;
-  readonly #opened = new WeakMap<Buffer, { name: string; value: unknown }>();
 
   /** `lookForNewer` is called for bytes under a secret that is not known yet, since another replica may have it first. */
   constructor(secret: Buffer, lookForNewer: () => unknown = () => {}) {
@@ -103,15 +101,9 @@ export class Vault {
     return inner && offloadedEncrypt(inner, this.#newestKey("wrap"), this.#header(WRAPPED), inner);
   }
 
-  /** `open` and `JSON.parse`, once for one buffer however often it is asked for. Neither it nor the value may be changed. */
   openJson(name: string, sealed: Buffer | null): unknown {
-    if (sealed === null) return undefined;
-    const known = this.#opened.get(sealed);
-    if (known?.name === name) return known.value;
     const text = this.open(name, sealed);
-    const value: unknown = text === undefined ? undefined : JSON.parse(text);
-    this.#opened.set(sealed, { name, value });
-    return value;
+    return text === undefined ? undefined : JSON.parse(text);
   }
 
   async #unwrapped(sealed: Uint8Array): Promise<Uint8Array | undefined> {
@@ -149,7 +141,7 @@ function headerOf([format, high = 0, low = 0]: Uint8Array): { number: number; le
 
 /** In place and in slices, so that a large text takes its own size again and no more. */
 export function encrypt(key: Uint8Array, header: readonly number[], ...parts: (string | Uint8Array)[]): Buffer {
-  const nonce = random(NONCE);
+  const nonce = randomBytes(NONCE);
   const cipher = createCipheriv("aes-256-gcm", key, nonce);
   const start = header.length + NONCE;
   const sealed = Buffer.alloc(parts.reduce((sum, part) => sum + Buffer.byteLength(part), start + TAG));

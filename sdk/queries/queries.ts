@@ -1,7 +1,6 @@
 /** All that the gateway may read. None of these decides anything, or changes a call, an approval or a rule. */
-import { challengeToApprove, listPasskeys, needsPasskey, passkeysInForce } from "../checks/passkey.ts";
-import { unsealRequest } from "../core/request.ts";
-import { ruleAgain } from "../core/ruling.ts";
+import { challengeToApprove, listPasskeys, passkeysInForce } from "../checks/passkey.ts";
+import { needsPasskey, shownRequest, shownRuling } from "../features/shown-request.ts";
 import { findAllowance } from "../features/allowances/revoke.ts";
 import type { Authority } from "../features/authority.ts";
 import { extractOf } from "../features/extract.ts";
@@ -50,8 +49,8 @@ export function queriesOf(authority: Authority) {
       viewApprovalIn,
       viewState,
       tallyVotes,
-      unsealRequest,
-      ruleAgain,
+      shownRequest,
+      shownRuling,
     }),
     ...withContext(authority, { findExecution, readSession, findAllowance, viewAllowance, readStory, overview }),
     ...withContext(authority, { findApprovalView, findExecutionView, viewUnknown }),

@@ -2,7 +2,7 @@
 import * as z from "zod";
 import { pointerOf } from "../binding/json.ts";
 import type { Kernel } from "../core/kernel.ts";
-import { unsealRequest } from "../core/request.ts";
+import { shownRequest } from "../features/shown-request.ts";
 import { EFFECTS } from "../diff/tools.ts";
 import { RawJson } from "../json/raw-json.ts";
 import { stateJson, type BoundState } from "../policy/bound-state.ts";
@@ -54,13 +54,13 @@ export function shownState(state: BoundState, argumentsJson: string, undeclared:
 /** Undefined for a request that is tied to no state, and once it is purged. */
 export async function viewState(kernel: Kernel, approval: ApprovalRow): Promise<StateView | undefined> {
   const { state: digest } = approval.digests;
-  const request = digest === undefined ? undefined : unsealRequest(kernel, approval);
+  const request = digest === undefined ? undefined : shownRequest(kernel, approval);
   if (digest === undefined || !request?.state) return undefined;
   const shown = shownState(request.state, request.arguments_json, request.undeclared_arguments);
   const overtaken = await readOvertaken(kernel.database, approval);
   // That state may have led to another rule, and so be for other people to read.
   const hasSameReaders = overtaken?.rule === approval.rule || !kernel.rulebook.policy.namesApprovers;
-  const previous = overtaken && hasSameReaders ? unsealRequest(kernel, overtaken)?.state : undefined;
+  const previous = overtaken && hasSameReaders ? shownRequest(kernel, overtaken)?.state : undefined;
   const isRedacted = shown.lookups.some(({ redacted }) => redacted);
   return {
     ...shown,

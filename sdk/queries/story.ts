@@ -1,6 +1,7 @@
 /** All that is on record about one call, found by the id of its approval or of its execution. */
 import type { Approver, Kernel } from "../core/kernel.ts";
-import { unsealRequest, type StoredRequest } from "../core/request.ts";
+import type { StoredRequest } from "../core/request.ts";
+import { shownRequest } from "../features/shown-request.ts";
 import { NotFound } from "../errors.ts";
 import type { Certificate } from "../evidence/certificate.ts";
 import { unsealTried } from "../features/blocks.ts";
@@ -59,7 +60,7 @@ export async function readStory(kernel: Kernel, approver: Approver, id: string):
   const { texts, omitted } = await readTrail(database, tenant, approval?.id ?? null, execution?.id ?? null);
   const past = approval ? undefined : (await readArguments(kernel, tenant, approver, [call.id])).get(call.id);
   const withheld = approval ? !mayRead(kernel, approver, approval) : past?.withheld !== false;
-  const request = approval && !withheld ? unsealRequest(kernel, approval) : past?.kept;
+  const request = approval && !withheld ? shownRequest(kernel, approval) : past?.kept;
   const sealed =
     approval && !withheld ? await database.query<{ content_hash: string; request: Buffer }>(TRIED, [approval.id]) : [];
   const tried = new Map(sealed.map((row) => [row.content_hash, unsealTried(kernel, row.content_hash, row.request)]));

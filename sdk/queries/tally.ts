@@ -1,7 +1,7 @@
 /** Which of a request's votes count, for everything that shows them. */
 import type { Kernel } from "../core/kernel.ts";
-import { ruleAgain } from "../core/ruling.ts";
 import { countedVotes, signedVotes } from "../core/vote.ts";
+import { shownRuling } from "../features/shown-request.ts";
 import { readCertificate } from "../store/certificates.ts";
 import type { ApprovalRecord, VoteRow } from "../store/read-approvals.ts";
 
@@ -18,7 +18,7 @@ export async function tallyVotes(kernel: Kernel, approval: ApprovalRecord): Prom
   let counted = await inGrant(kernel, approval, cast);
   let { quorum } = approval;
   if (approval.status === "pending" || approval.status === "approved") {
-    const verdict = ruleAgain(kernel, approval)?.verdict;
+    const verdict = shownRuling(kernel, approval)?.verdict;
     const terms = verdict && "terms" in verdict ? verdict.terms : undefined;
     quorum = terms?.quorum ?? quorum;
     const counting = terms ? await countedVotes(kernel, approval, terms) : [];

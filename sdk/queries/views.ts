@@ -1,9 +1,8 @@
 /** Approvals and executions as the HTTP API and the command line show them. */
 import * as z from "zod";
 import { withoutState } from "../binding/digests.ts";
-import { needsPasskey } from "../checks/passkey.ts";
 import type { Kernel } from "../core/kernel.ts";
-import { unsealRequest } from "../core/request.ts";
+import { needsPasskey, shownRequest } from "../features/shown-request.ts";
 import {
   CERTIFICATE_VERSION,
   observedSchema,
@@ -140,7 +139,7 @@ export async function viewApproval(
   isWithheld = false,
 ): Promise<ApprovalView> {
   const { quorum, counted, uncounted } = await tallyVotes(kernel, approval);
-  const request = isWithheld ? undefined : unsealRequest(kernel, approval);
+  const request = isWithheld ? undefined : shownRequest(kernel, approval);
   return {
     ...viewCall(approval),
     status: approval.status,

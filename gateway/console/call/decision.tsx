@@ -87,7 +87,7 @@ interface PendingProps extends Props {
 }
 
 function Pending({ room, approver, approval, tally, signing, story }: PendingProps) {
-  const verdict = room.queries.ruleAgain(approval)?.verdict;
+  const verdict = room.queries.shownRuling(approval)?.verdict;
   const terms = verdict && "terms" in verdict ? verdict.terms : undefined;
   const { quorum } = tally;
   const voters = tally.counted.map((vote) => vote.approver);

@@ -34,7 +34,7 @@ export async function comparison(room: ReviewRoom, approver: Approver, { approva
   if (!approval || !request) return null;
   const thing = thingOf(request.arguments_json);
   const argumentsOf = (row: ApprovalRow) =>
-    room.queries.mayRead(approver, row) ? room.queries.unsealRequest(row)?.arguments_json : undefined;
+    room.queries.mayRead(approver, row) ? room.queries.shownRequest(row)?.arguments_json : undefined;
   const similar = (await room.queries.readSimilar(approval)).find(
     (row) => row.replaced_by === approval.id || (thing !== undefined && thingOf(argumentsOf(row) ?? "{}") === thing),
   );

@@ -45,7 +45,7 @@ export function Ran({ room, approver, approval, execution }: Props) {
     return <Settled title={title}>{refusal ? `${what} ${refusalWords(refusal)}` : what}</Settled>;
   }
   if (approver.auditor) return <Settled title="Outcome unknown">Nobody has found out yet whether it ran.</Settled>;
-  const verdict = approval && room.queries.ruleAgain(approval)?.verdict;
+  const verdict = approval && room.queries.shownRuling(approval)?.verdict;
   const mayRenew = verdict && "terms" in verdict && mayVote(verdict.terms, approver);
   return (
     <>

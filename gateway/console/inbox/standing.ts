@@ -11,7 +11,7 @@ export type Standing = "approve" | "passkey" | "deny_only" | "voted" | "own" | "
 
 /** Undefined if the request has been altered, or its rule no longer lets it be approved. */
 export function termsOf(room: ReviewRoom, approval: ApprovalRow): Terms | undefined {
-  const verdict = room.queries.ruleAgain(approval)?.verdict;
+  const verdict = room.queries.shownRuling(approval)?.verdict;
   return verdict && "terms" in verdict ? verdict.terms : undefined;
 }
 

@@ -39,7 +39,7 @@ async function summarize(room: ReviewRoom, tenant: string, rows: readonly InboxR
 
   async function readOne({ id, bytes }: InboxRow): Promise<void> {
     const approval = await room.queries.readApproval({ tenant }, id);
-    const json = approval && room.queries.unsealRequest(approval)?.arguments_json;
+    const json = approval && room.queries.shownRequest(approval)?.arguments_json;
     const summary = {
       subject: json === undefined ? "" : subjectOf(json),
       terms: approval && termsOf(room, approval),

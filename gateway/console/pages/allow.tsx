@@ -90,7 +90,7 @@ async function editor({ room, approver, id, live }: Visit, form?: Typed, error?:
       </Heading>
       <div class="call">
         <div class="evidence stack">
-          <Warnings texts={room.queries.unsealRequest(approval)?.concerns} />
+          <Warnings texts={room.queries.shownRequest(approval)?.concerns} />
           {!live &&
             (await drawEvidence({
               tool: approval.tool,

@@ -50,7 +50,7 @@ export const changePages: readonly Page[] = [
     async handle({ room, approver, id, live }) {
       const original = await room.queries.findApproval({ tenant: approver.tenant }, id);
       room.queries.requireReader(approver, original);
-      const request = original.status === "pending" && room.queries.unsealRequest(original);
+      const request = original.status === "pending" && room.queries.shownRequest(original);
       if (!request) throw wrongStatus(original, "pending and unaltered can be changed");
       if (live) return { title: TITLE, view: null };
       const { json, passages } = takeApart(request.arguments_json);
@@ -68,12 +68,7 @@ export const changePages: readonly Page[] = [
       const texts = Array.from({ length: Number(form.texts) }, (_, index) => form[`text${index + 1}`] ?? "");
       const typed = { json: form.arguments, texts, note: form.note };
       const again = (error?: string) =>
-        editor(
-          original,
-          takeApart(room.queries.unsealRequest(original)?.arguments_json ?? "{}").passages,
-          typed,
-          error,
-        );
+        editor(original, takeApart(room.queries.shownRequest(original)?.arguments_json ?? "{}").passages, typed, error);
       if (form.step === "edit") return again();
       try {
         const change = await room.storedCalls.editCall(approver, id, putTogether(typed.json, texts));

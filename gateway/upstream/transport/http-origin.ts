@@ -85,7 +85,7 @@ export class HttpOrigin {
 
   #send(request: HttpRequest): HttpResponse {
     const { method, path, body = null } = request;
-    const headers = Object.assign({}, this.#headers, request.headers);
+    const headers = { ...this.#headers, ...request.headers };
     const token = this.#bearer?.token;
     if (token) headers.authorization = `Bearer ${token}`;
     const { header, keep } = this.#cookies.forRequest(request.client);

@@ -55,7 +55,7 @@ export class StreamableHttpTransport implements Transport {
     reading.response = this.#origin.request({
       method: "POST",
       path: this.#origin.path,
-      headers: Object.assign({}, POST_HEADERS, this.#session, outgoing.headers),
+      headers: { ...POST_HEADERS, ...this.#session, ...outgoing.headers },
       body: outgoing.text,
       start: () => outgoing.start(),
       onHeaders: (status, headers) => {

@@ -40,7 +40,7 @@ test.each([
 test("a receiver that rules only escalate to hears of nothing else, unless it is the only one", () => {
   const rule = "{name: late, action: approve, escalate: {after: 1m, notify: [pager]}}";
   const told = (settings, event, waited_ms, name = "late") => {
-    const room = { settings, queries: { ruleAgain: () => undefined } };
+    const room = { settings, queries: { shownRuling: () => undefined } };
     const approval = { status: "pending", rule: name, waited_ms };
     return [...settings.receivers.values()]
       .filter((each) => hearsOf(room, each, event, approval))
