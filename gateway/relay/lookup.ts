@@ -45,7 +45,8 @@ export function withLookups(relay: Relay, peer: Peer, call: BoundCall): BoundCal
     const found = await stateOf(lookup, (read) => readTool(relay, peer, call, read, { rule, name: lookup.name }));
     return typeof found === "string" ? stateUnavailable(lookup.name, found) : found;
   };
-  return { ...call, stateSource: { given: call.stateSource?.given, lookUp } };
+  const { stateSource, ...rest } = call;
+  return { stateSource: { given: stateSource?.given, lookUp }, ...rest };
 }
 
 /** What came of one read. `why` is safe for the agent. The server's own words, `errorText`, are not. */

@@ -1,8 +1,6 @@
 /** From the names in a request to the server, the tool and the connection that a call is bound to. */
 import { kindOf } from "../../sdk/binding/call-kind.ts";
-import { jcs } from "../../sdk/binding/canonical.ts";
-import type { Json } from "../../sdk/binding/json.ts";
-import { bindServer, type BoundServer, type BoundTool } from "../../sdk/core/call.ts";
+import type { BoundServer, BoundTool } from "../../sdk/core/call.ts";
 import { STORE_UNAVAILABLE, type Reason } from "../../sdk/policy/reasons.ts";
 import { StoreUnavailable } from "../../sdk/errors.ts";
 import type { RawJson } from "../../sdk/json/raw-json.ts";
@@ -77,7 +75,7 @@ export async function findTarget(
   if (refreshed === false || (!tracker.pins.settled && !(await succeeds(tracker.pins.flush()))))
     return STORE_UNAVAILABLE;
   const agent = findAgent(relay.settings, peer.agent.tenant, peer.agent.name) ?? peer.agent;
-  const server = boundServer(relay, settings);
+  const server = tracker.bound;
 
   if (wanted.read) {
     const found = await findRead(tracker, connection, agent, wanted.read, unavailable);
@@ -121,21 +119,4 @@ export function isCurrent({ connection, definition, tool }: Target): boolean {
   if (kindOf(tool.name) !== "tool") return true;
   const now = connection.catalog?.tools.get(tool.name);
   return now !== undefined && (now.bound?.digest === tool.digest || isSameTool(now.definition, definition.definition));
-}
-
-/** The hash is keyed, because these settings hold secrets, which a plain hash would let anyone guess at offline. */
-function boundServer({ vault }: Relay, server: UpstreamSettings): BoundServer {
-  return bindServer(server, vault.keyedHash("origin", jcs(landingOf(server))));
-}
-
-/** The settings that decide where a call lands, and as whom. */
-function landingOf(server: UpstreamSettings): Json {
-  if (server.type === "stdio") {
-    const sandbox = server.sandbox && { sandbox: server.sandbox.written };
-    return { ...sandbox, command: server.command, args: server.args, env: server.env, cwd: server.writtenCwd ?? null };
-  }
-  if (server.type === "sql") return { root: server.writtenRoot ?? null, databases: server.databases };
-  const { url, headers, oauth } = server;
-  const login = oauth ? [oauth.grant, oauth.issuer ?? null, oauth.clientId ?? null, oauth.scope ?? null] : null;
-  return { url, headers, oauth: login };
 }

@@ -1,4 +1,5 @@
 /** Records what one server lists to this replica in the tenant's record. A config reload replaces the tracker. */
+import type { BoundServer } from "../../sdk/core/call.ts";
 import type { Approver } from "../../sdk/core/kernel.ts";
 import { Conflict } from "../../sdk/errors.ts";
 import type { RawJson } from "../../sdk/json/raw-json.ts";
@@ -8,6 +9,7 @@ import type { Link } from "../upstream/link.ts";
 import { SHARED } from "../upstream/place.ts";
 import type { UpstreamStatus } from "../upstream/status.ts";
 import type { Upstreams } from "../upstream/upstreams.ts";
+import { boundServer } from "./bound-server.ts";
 import { changesOf } from "./changes.ts";
 import { digestOfAll, digestsOf, meaningOf, slotOf, type Definition } from "./definition.ts";
 import type { Edit, PinStore } from "./pin-store.ts";
@@ -39,6 +41,7 @@ export class PinTracker {
   readonly pins: PinStore;
   readonly reader: DefinitionReader;
   readonly origin: Definition;
+  readonly bound: BoundServer;
   /** Set once a reload has replaced it. It then reports nothing more. */
   retired = false;
   readonly #upstreams: Upstreams;
@@ -53,6 +56,7 @@ export class PinTracker {
     this.reader = new DefinitionReader(server);
     const { bound, shown } = this.reader.origin;
     this.origin = { kind: "origin", name: "", digest: `sha256:${room.vault.keyedHash("pin", bound)}`, text: shown };
+    this.bound = boundServer(room.vault, server);
     this.#upstreams = upstreams;
   }
 

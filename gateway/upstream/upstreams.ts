@@ -36,7 +36,7 @@ export interface UpstreamsDeps {
 }
 
 interface Configured {
-  readonly fingerprint: string;
+  readonly server: UpstreamSettings;
   readonly protocol: KnownProtocol;
   /** By tenant. A server with per-user credentials has no pool that a tenant's clients could share. */
   readonly pools: Map<string, Pool | UserPools>;
@@ -70,15 +70,14 @@ export class Upstreams {
     const before = this.#servers;
     this.#servers = new Map();
     for (const server of servers) {
-      const fingerprint = fingerprintOf(server);
       const known = before.get(server.name);
-      const same = known?.fingerprint === fingerprint ? known : undefined;
+      const same = known && connectsAlike(known.server, server) ? known : undefined;
       const protocol = same?.protocol ?? {};
       const pools = new Map<string, Pool | UserPools>();
       for (const tenant of new Set(server.tenants)) {
         pools.set(tenant, same?.pools.get(tenant) ?? this.#open(server, tenant, protocol, limits));
       }
-      this.#servers.set(server.name, { fingerprint, protocol, pools });
+      this.#servers.set(server.name, { server, protocol, pools });
     }
     const kept = new Set(everyPoolIn(this.#servers));
     for (const pool of everyPoolIn(before)) if (!kept.has(pool)) pool.retire();
@@ -172,7 +171,7 @@ export class Upstreams {
 
   #poolOf(server: UpstreamSettings, tenant: string): Pool | UserPools | undefined {
     const configured = this.#servers.get(server.name);
-    return configured?.fingerprint === fingerprintOf(server) ? configured.pools.get(tenant) : undefined;
+    return configured && connectsAlike(configured.server, server) ? configured.pools.get(tenant) : undefined;
   }
 
   #loginOf(tenant: string, serverName: string): { login: Login; pool: Pool } {
@@ -238,6 +237,10 @@ function everyPoolIn(servers: ReadonlyMap<string, Configured>): (Pool | UserPool
 const NOT_OF_CONNECTIONS = new Set(
   "trust export strictExport written identity timeout rateLimit contracts checkOutputSchema tenants".split(" "),
 );
+
+function connectsAlike(one: UpstreamSettings, other: UpstreamSettings): boolean {
+  return one === other || fingerprintOf(one) === fingerprintOf(other);
+}
 
 /** Every setting but those that no connection depends on. A setting added later restarts its server by default. */
 function fingerprintOf(server: UpstreamSettings): string {

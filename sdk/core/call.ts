@@ -111,7 +111,8 @@ export function bindCall(
   const args = readObject(json, "arguments", nesting);
   const names = argumentNamesOf(args, tool.inputSchema);
   if (names.hasCaseClash) throw new InvalidArguments(`arguments: ${CASE_CLASH}`);
-  if ((caller.sessionId?.length ?? 0) > MAX_SESSION) {
+  const { tenantId, principalId, sessionId } = caller;
+  if ((sessionId?.length ?? 0) > MAX_SESSION) {
     throw new InvalidArguments(`the session id is longer than ${MAX_SESSION} characters`);
   }
   const attributes = readObject(caller.attributesJson, "attributes", nesting);
@@ -120,17 +121,17 @@ export function bindCall(
     intent: intentDigest(tool.name, args, sha256),
     schema: tool.digest,
     server: server.digest,
-    context: contextDigest({ ...caller, attributes }, sha256),
+    context: contextDigest({ tenantId, principalId, sessionId, attributes }, sha256),
   };
   const columns = {
-    tenant_id: caller.tenantId,
-    principal_id: caller.principalId,
+    tenant_id: tenantId,
+    principal_id: principalId,
     server: server.name,
     server_identity: server.identity,
     tool: tool.name,
     digests,
     call_key: keyOf(digests.intent, digests.schema, digests.server, digests.context),
-    intent_key: keyOf(caller.tenantId, server.identity, digests.intent),
+    intent_key: keyOf(tenantId, server.identity, digests.intent),
     person_key: actsFor && keyOf(actsFor.person),
   };
   return { server, tool, caller, argumentsJson: json, args, names, actsFor, columns } as BoundCall;

@@ -98,7 +98,7 @@ export async function examine(
   verdict: Verdict,
   assumed?: Snapshot,
 ): Promise<Examined> {
-  const { call, purpose } = submission;
+  const { call, purpose, actor, claim, bound, signal } = submission;
   const { list } = kernel.checks;
   const columns = mayRun(verdict) ? list.map((check) => check.columnsFor?.(kernel, call, verdict)) : [];
   const checkColumns = merged(columns);
@@ -106,7 +106,11 @@ export async function examine(
   const granted = snapshot.approval?.status === "approved" ? snapshot.approval : undefined;
   const shown = granted && unsealRequest(kernel, granted);
   return {
-    ...submission,
+    call,
+    purpose,
+    actor,
+    claim,
+    bound,
     verdict,
     snapshot,
     checkColumns,
@@ -116,7 +120,7 @@ export async function examine(
     grant: shown && mayRun(verdict) ? await verifyGrant(kernel, granted, shown, call, verdict.terms) : undefined,
     allowance: findAllowance(kernel, snapshot, call, verdict),
     maxPending: kernel.rulebook.pendingApprovals,
-    callerLeft: submission.signal?.aborted === true,
+    callerLeft: signal?.aborted === true,
   };
 }
 

@@ -69,8 +69,8 @@ export function asStored(columns: CallNames, request: KeptCall, args: JsonObject
 export function questionOf({ rulebook, clock }: Ruler, call: RuledCall): Question {
   const { columns, args, names, tool, caller, actsFor } = call;
   return {
-    ...targetOf(columns.tool, args),
     server: columns.server,
+    ...targetOf(columns.tool, args),
     args,
     names,
     fileSystem: caller.disk ?? rulebook.fileSystemOf?.(columns.server, caller.attributesJson),

@@ -33,7 +33,7 @@ export async function governWithState(kernel: Kernel, given: Submission): Promis
   for (;;) {
     const { call } = submission;
     const governed = await govern(kernel, submission);
-    if (governed.kind !== "read_state") return { ...governed, call };
+    if (governed.kind !== "read_state") return { call, ...governed };
     const read = await readState(kernel, call);
     if ("code" in read) {
       const { approval } = governed.snapshot;
