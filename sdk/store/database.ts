@@ -14,7 +14,7 @@ import { pack } from "./packed-rows.ts";
 import { confirmed, WAIT_FOR_STANDBY } from "./standby.ts";
 import { PostgresPool, type PoolConfig } from "../network/postgres-pool.ts";
 
-/** SQL that is prepared once per connection, under its name. */
+/** SQL that is prepared once per connection, under its name. Outside a transaction it is also planned once, for any values. */
 export interface Statement {
   readonly name: string;
   readonly text: string;
@@ -44,6 +44,13 @@ const SESSION = `
   set default_transaction_isolation = 'read committed';
   select set_config('synchronous_commit', 'on', false) where current_setting('synchronous_commit') <> 'remote_apply'`;
 
+/**
+ * Left to itself, PostgreSQL plans a statement anew each time while its tables grow, which took a sixth of its time under
+ * load. Text is planned for its values, since a list's filters decide its index.
+ */
+type Planning = "force_generic_plan" | "auto";
+const planningOf = (statement: Statement | string): Planning => typeof statement === "string" ? "auto" : "force_generic_plan";
+
 /** Connections that a burst of reads cannot take. */
 const KEPT_FOR_URGENT = 4;
 
@@ -63,7 +70,8 @@ export class Database {
   writesRefused: WritesRefused | undefined;
   readonly #pool: PostgresPool;
   readonly #limit: LimitFunction;
-  readonly #prepared = new WeakSet<pg.PoolClient>();
+  /** Of each connection whose session has been set up. */
+  readonly #planning = new WeakMap<pg.PoolClient, Planning>();
   readonly #commits = new Map<Statement, Batcher<Identified, boolean>>();
   readonly #reads = new Map<Statement, Batcher<object, unknown>>();
   #lastOutage: StoreUnavailable | undefined;
@@ -80,10 +88,10 @@ export class Database {
    * One statement, in a transaction of its own. Throws StoreUnavailable. It waits its turn for as long as the database
    * answers those before it, so that a burst of calls is slow and is not taken for an outage.
    */
-  readonly query: Query = (statement, values) => this.#inTurn((query) => query(statement, values));
+  readonly query: Query = (statement, values) => this.#inTurn((query) => query(statement, values), planningOf(statement));
 
   /** Ahead of that queue. It is for the few that run one at a time, and that much else waits on: commits, leases, the clock. */
-  readonly urgently: Query = (statement, values) => this.#borrow((query) => query(statement, values));
+  readonly urgently: Query = (statement, values) => this.#borrow((query) => query(statement, values), planningOf(statement));
 
   /**
    * Group commit: concurrent rows share one round trip and one flush to disk. The statement takes them as `pack` writes them,
@@ -146,14 +154,14 @@ export class Database {
     await this.endpoint.release?.();
   }
 
-  #inTurn<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
-    return this.#limit(() => this.#borrow(work)).catch((error: unknown) => {
+  #inTurn<Result>(work: (query: Query) => Promise<Result>, planning?: Planning): Promise<Result> {
+    return this.#limit(() => this.#borrow(work, planning)).catch((error: unknown) => {
       const wasCleared = error instanceof DOMException && error.name === "AbortError";
       throw wasCleared ? new StatementNotSent(messageOf(this.#lastOutage), { cause: this.#lastOutage }) : error;
     });
   }
 
-  async #borrow<Result>(work: (query: Query) => Promise<Result>): Promise<Result> {
+  async #borrow<Result>(work: (query: Query) => Promise<Result>, planning: Planning = "auto"): Promise<Result> {
     const client = await this.#pool.connect().catch((error: unknown) => {
       throw this.#failed(new StatementNotSent(`cannot connect to the database: ${messageOf(error)}`, { cause: error }));
     });
@@ -175,10 +183,11 @@ export class Database {
       }
     };
     try {
-      if (!this.#prepared.has(client)) {
+      if (this.#planning.get(client) !== planning) {
         const timeouts = Object.entries(this.endpoint.timeouts ?? {}).map(([name, ms]) => `set ${name} = ${ms};`);
-        await query(timeouts.join("") + SESSION);
-        this.#prepared.add(client);
+        const session = this.#planning.has(client) ? "" : timeouts.join("") + SESSION;
+        await query(`set plan_cache_mode = ${planning}; ${session}`);
+        this.#planning.set(client, planning);
       }
       return await work(query);
     } finally {
