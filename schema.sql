@@ -603,32 +603,25 @@ create unique index executions_one_per_key on onceover.execution_keys (idempoten
 create unique index executions_one_per_request on onceover.execution_keys (request_id) where request_id is not null;
 create unique index executions_one_per_slot on onceover.execution_keys (slot) where slot is not null;
 
-create table onceover.running_executions (
-  id uuid not null,
-  tenant_id text not null,
-  principal_id text not null,
-  server text not null,
-  server_identity text not null,
-  tool text not null,
-  digests json not null,
-  call_key text collate "C" not null,
-  intent_key text collate "C" not null,
+create type onceover.execution_start as (
+  principal_id text,
+  server text,
+  server_identity text,
+  tool text,
+  digests json,
+  call_key text collate "C",
+  intent_key text collate "C",
   person_key text,
-  certificate_version smallint not null,
-  repeatable boolean not null,
-  run_by text not null,
-  decision_hash text not null,
-  dispatched_at timestamptz not null default clock_timestamp(),
+  certificate_version smallint,
+  repeatable boolean,
+  run_by text,
+  decision_hash text,
   rule text,
   retention interval,
-  session_id bytea,
   observed json,
   lookup_of text collate "C",
-  labelling bytea,
-  confirmation bytea,
   approval_id uuid,
   request_id uuid,
-  idempotency_key text collate "C",
   once_key text collate "C",
   once_attempt integer,
   budget_key text collate "C",
@@ -637,13 +630,24 @@ create table onceover.running_executions (
   budget_since timestamptz,
   allowance_id uuid,
   allowance_calls integer,
-  allowance_until timestamptz,
+  allowance_until timestamptz
+);
+
+create table onceover.running_executions (
+  id uuid not null,
+  tenant_id text not null,
+  start onceover.execution_start not null,
+  dispatched_at timestamptz not null default clock_timestamp(),
+  session_id bytea,
+  labelling bytea,
+  confirmation bytea,
+  idempotency_key text collate "C",
+  labels json,
   gateway_id uuid,
   deadline timestamptz not null,
   version integer not null default 0,
   round integer not null default 0,
   interim bytea,
-  labels json,
   outcome text not null default 'DISPATCHED',
   outcome_hash text,
   ended_at timestamptz,
@@ -654,28 +658,27 @@ create table onceover.running_executions (
   primary key (id)
 ) with (fillfactor=40);
 create index running_by_deadline on onceover.running_executions (deadline);
-create index running_of_allowance on onceover.running_executions (allowance_id) where allowance_id is not null;
-create index running_of_approval on onceover.running_executions (approval_id) where approval_id is not null;
-create index running_of_budget on onceover.running_executions (budget_key, dispatched_at) where budget_key is not null;
-create index running_of_once_key on onceover.running_executions (once_key, once_attempt) where once_key is not null;
-create index running_of_request on onceover.running_executions (request_id) where request_id is not null;
+create index running_of_allowance on onceover.running_executions (((start).allowance_id))
+  where (start).allowance_id is not null;
+create index running_of_budget on onceover.running_executions (((start).budget_key), dispatched_at)
+  where (start).budget_key is not null;
 
 create function onceover.file_executions(ids uuid[]) returns integer language plpgsql as $$
 declare
   moved integer;
 begin
-  with ended as (delete from onceover.running_executions where id = any (ids) and outcome <> 'DISPATCHED' returning *)
+  with ended as (
+    delete from onceover.running_executions where id = any (ids) and outcome <> 'DISPATCHED' returning *, (start).*)
   insert into onceover.past_executions (
-    id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key, person_key,
-    certificate_version, repeatable, run_by, decision_hash, dispatched_at, rule, retention, session_id, observed, lookup_of,
-    labelling, confirmation, approval_id, request_id, idempotency_key, once_key, once_attempt, budget_key, budget_amount,
-    allowance_id, gateway_id, deadline, version, round, labels, outcome, outcome_hash, ended_at, result, refusal,
-    undelivered_until, fenced_until)
-  select id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key, person_key,
-    certificate_version, repeatable, run_by, decision_hash, dispatched_at, rule, retention, session_id, observed, lookup_of,
-    labelling, confirmation, approval_id, request_id, idempotency_key, once_key, once_attempt, budget_key, budget_amount,
-    allowance_id, gateway_id, deadline, version, round, labels, outcome, outcome_hash, ended_at, result, refusal,
-    undelivered_until, fenced_until
+    id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key, person_key, certificate_version,
+    repeatable, run_by, decision_hash, rule, retention, observed, lookup_of, approval_id, request_id, once_key, once_attempt,
+    budget_key, budget_amount, allowance_id, dispatched_at, session_id, labelling, confirmation, idempotency_key, labels,
+    gateway_id, deadline, version, round, outcome, outcome_hash, ended_at, result, refusal, undelivered_until, fenced_until)
+  select
+    id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key, person_key, certificate_version,
+    repeatable, run_by, decision_hash, rule, retention, observed, lookup_of, approval_id, request_id, once_key, once_attempt,
+    budget_key, budget_amount, allowance_id, dispatched_at, session_id, labelling, confirmation, idempotency_key, labels,
+    gateway_id, deadline, version, round, outcome, outcome_hash, ended_at, result, refusal, undelivered_until, fenced_until
   from ended;
   get diagnostics moved = row_count;
   return moved;
@@ -717,38 +720,41 @@ end $$;
 
 create function onceover.hold_budget() returns trigger language plpgsql as $$
 declare
-  opens timestamptz := coalesce(new.budget_since, now());
+  start onceover.execution_start := new.start;
+  opens timestamptz := coalesce(start.budget_since, now());
   total numeric;
 begin
-  if new.budget_amount < 0 then
+  if start.budget_amount < 0 then
     raise exception 'an amount under a budget cannot be negative';
   end if;
-  perform pg_advisory_xact_lock(hashtextextended(new.budget_key, 0));
-  insert into onceover.budgets values (new.budget_key, opens,
-      onceover.budget_spent(new.budget_key, opens) + case when new.dispatched_at > opens then new.budget_amount else 0 end)
+  perform pg_advisory_xact_lock(hashtextextended(start.budget_key, 0));
+  insert into onceover.budgets values (start.budget_key, opens,
+      onceover.budget_spent(start.budget_key, opens) + case when new.dispatched_at > opens then start.budget_amount else 0 end)
     on conflict (key) do update set since = excluded.since, spent = excluded.spent
     returning spent into total;
-  if total > new.budget_max then
+  if total > start.budget_max then
     raise exception 'over budget' using errcode = 'OB001';
   end if;
   return new;
 end $$;
 
-create trigger hold_budget before insert on onceover.running_executions for each row when (new.budget_key is not null)
-  execute function onceover.hold_budget();
+create trigger hold_budget before insert on onceover.running_executions for each row
+  when ((new.start).budget_key is not null) execute function onceover.hold_budget();
 
 create trigger list_labels after insert or update of labels on onceover.running_executions for each row
   when (new.labels is not null) execute function onceover.list_labels();
 
 create function onceover.use_allowance() returns trigger language plpgsql as $$
+declare
+  start onceover.execution_start := new.start;
 begin
   perform pg_advisory_xact_lock(hashtextextended('onceover allowances', 0));
-  perform from onceover.allowances where id = new.allowance_id and revoked_at is null for share;
-  if not found or new.allowance_until <= clock_timestamp() then
+  perform from onceover.allowances where id = start.allowance_id and revoked_at is null for share;
+  if not found or start.allowance_until <= clock_timestamp() then
     raise exception 'the allowance has ended' using errcode = 'OA001';
   end if;
-  if new.allowance_calls is not null then
-    if (select count(*) from onceover.executions where allowance_id = new.allowance_id) > new.allowance_calls then
+  if start.allowance_calls is not null then
+    if (select count(*) from onceover.executions where allowance_id = start.allowance_id) > start.allowance_calls then
       raise exception 'the allowance is used up' using errcode = 'OA001';
     end if;
   end if;
@@ -756,24 +762,30 @@ begin
 end $$;
 
 create constraint trigger use_allowance after insert on onceover.running_executions deferrable initially deferred
-  for each row when (new.allowance_id is not null) execute function onceover.use_allowance();
+  for each row when ((new.start).allowance_id is not null) execute function onceover.use_allowance();
 
 create view onceover.executions as
   select true as filed, id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key,
-    person_key, certificate_version, repeatable, run_by, decision_hash, dispatched_at, rule, retention, session_id,
-    observed, lookup_of, labelling, confirmation, approval_id, request_id, idempotency_key, once_key, once_attempt,
-    budget_key, budget_amount, allowance_id, gateway_id, deadline, version, round, labels, outcome, outcome_hash,
-    ended_at, result, refusal, null::bytea as interim, undelivered_until, fenced_until, resolution, resolved_by, note,
+    person_key, certificate_version, repeatable, run_by, decision_hash, rule, retention, observed, lookup_of,
+    approval_id, request_id, once_key, once_attempt, budget_key, budget_amount, allowance_id, dispatched_at, session_id,
+    labelling, confirmation, idempotency_key, labels, gateway_id, deadline, version, round, null::bytea as interim,
+    outcome, outcome_hash, ended_at, result, refusal, undelivered_until, fenced_until, resolution, resolved_by, note,
     late_outcome, renewed_as, loss, read_back, erasure
   from onceover.past_executions
   union all
-  select false as filed, id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key,
-    person_key, certificate_version, repeatable, run_by, decision_hash, dispatched_at, rule, retention, session_id,
-    observed, lookup_of, labelling, confirmation, approval_id, request_id, idempotency_key, once_key, once_attempt,
-    budget_key, budget_amount, allowance_id, gateway_id, deadline, version, round, labels, outcome, outcome_hash,
-    ended_at, result, refusal, interim, null::timestamptz as undelivered_until, null::timestamptz as fenced_until,
-    null::text as resolution, null::text as resolved_by, null::bytea as note, null::text as late_outcome,
-    null::uuid as renewed_as, null::json as loss, null::bytea as read_back, null::json as erasure
+  select false as filed, id, tenant_id, (start).principal_id as principal_id, (start).server as server,
+    (start).server_identity as server_identity, (start).tool as tool, (start).digests as digests,
+    (start).call_key as call_key, (start).intent_key as intent_key, (start).person_key as person_key,
+    (start).certificate_version as certificate_version, (start).repeatable as repeatable, (start).run_by as run_by,
+    (start).decision_hash as decision_hash, (start).rule as rule, (start).retention as retention,
+    (start).observed as observed, (start).lookup_of as lookup_of, (start).approval_id as approval_id,
+    (start).request_id as request_id, (start).once_key as once_key, (start).once_attempt as once_attempt,
+    (start).budget_key as budget_key, (start).budget_amount as budget_amount, (start).allowance_id as allowance_id,
+    dispatched_at, session_id, labelling, confirmation, idempotency_key, labels, gateway_id, deadline, version, round,
+    interim, outcome, outcome_hash, ended_at, result, refusal, null::timestamptz as undelivered_until,
+    null::timestamptz as fenced_until, null::text as resolution, null::text as resolved_by, null::bytea as note,
+    null::text as late_outcome, null::uuid as renewed_as, null::json as loss, null::bytea as read_back,
+    null::json as erasure
   from onceover.running_executions;
 
 create function onceover.mark_undelivered(execution uuid, grace interval) returns void language plpgsql as $$
@@ -781,7 +793,7 @@ declare
   ended record;
 begin
   -- If it is being filed, the first read waits for that and finds nothing, and the second finds it.
-  select call_key, outcome, repeatable into ended from onceover.running_executions where id = execution for update;
+  select (start).call_key, outcome, (start).repeatable into ended from onceover.running_executions where id = execution for update;
   if not found then
     select call_key, outcome, repeatable into ended from onceover.past_executions where id = execution for update;
   end if;

@@ -45,6 +45,8 @@ const SEED = [
     select ${idOf(2)}, ${CALL}, case when n % 10 = 1 then ${idOf(1)} end, n % 10 > 2, 'gateway',
       case when n % 53 = 0 then 'FAILED' else 'SUCCEEDED' end, '${DIGEST}', '${DIGEST}', ${AT}, ${AT}, ${AT}, 2
     ${EACH} where n % 10 <> 0 and n % 100 <> 1`,
+  `insert into onceover.execution_keys (execution_id, approval_id)
+    select ${idOf(2)}, ${idOf(1)} ${EACH} where n % 10 = 1 and n % 100 <> 1`,
 ];
 
 /** The indexes are built afterwards, which is many times quicker. */

@@ -37,10 +37,11 @@ export const once: Check<{ readonly attempts: number; readonly latest: Attempt |
       once_since: instant(kernel.clock.now() - wanted.for),
     },
   sql: `case when w.once_key is not null then json_build_object(
-    'attempts', (select coalesce(max(once_attempt), 0) from onceover.executions where once_key = w.once_key),
+    'attempts', (select coalesce(max(once_attempt), 0) from onceover.execution_keys where once_key = w.once_key),
     'latest', (select to_json(sent) from (
       select id, outcome, resolution, late_outcome from onceover.executions
-      where ${SAME_KEY} and outcome <> 'NOT_DISPATCHED' and (dispatched_at > w.once_since or outcome = 'DISPATCHED')
+      where id = any (array(select execution_id from onceover.execution_keys where ${SAME_KEY}))
+        and outcome <> 'NOT_DISPATCHED' and (dispatched_at > w.once_since or outcome = 'DISPATCHED')
       order by once_key = w.once_key desc, once_attempt desc limit 1) sent)) end`,
   judge({ purpose, shown }, found) {
     if (!found || purpose.kind === "continue") return PASS;

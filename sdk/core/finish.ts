@@ -3,7 +3,7 @@ import { READ_BACK, type ContentOf } from "../evidence/certificate.ts";
 import type { Signed } from "../keys/keyring.ts";
 import { labelColumn } from "../policy/record.ts";
 import { GRACE } from "../store/delivery.ts";
-import { freeSlots, KEY_COLUMNS } from "../store/execution-keys.ts";
+import { freeSlots, keyColumns } from "../store/execution-keys.ts";
 import { bytes, pack } from "../store/packed-rows.ts";
 import {
   amongIds,
@@ -56,12 +56,12 @@ export const outcomeStatement = {
         interim = null, refusal = r.refusal, labels = coalesce(r.labels, e.labels), result = ${bytes("r.result")},
         confirmation = case when r.outcome = 'OUTCOME_UNKNOWN' then e.confirmation end,
         undelivered_until = case when r.undelivered then clock_timestamp() + ${GRACE} end,
-        fenced_until = case when r.outcome = 'OUTCOME_UNKNOWN' and not e.repeatable then timestamptz 'infinity' end,
+        fenced_until = case when r.outcome = 'OUTCOME_UNKNOWN' and not (e.start).repeatable then timestamptz 'infinity' end,
         idempotency_key = case when r.outcome not in ('NOT_DISPATCHED', 'REFUSED') then e.idempotency_key end
       from reported r
       where e.${amongIds("reported")} and e.id = r.id
         and e.outcome_hash is null and (r.version is null or r.version = e.version)
-      returning ${KEY_COLUMNS}, e.tenant_id, e.principal_id, r.content_hash, r.body, r.salts,
+      returning ${keyColumns("(e.start)")}, e.tenant_id, (e.start).principal_id, r.content_hash, r.body, r.salts,
         e.fenced_until is null and e.undelivered_until is null as frees_slot
     ),
     ${freeSlots("ended")}
@@ -112,7 +112,7 @@ const resolutionStatement = {
         labels json, content_hash text, body int[], salts json)
       where e.id = r.id and e.version = r.version and e.outcome = 'OUTCOME_UNKNOWN' and e.late_outcome is null
         and (e.resolution is null or r.late_outcome is not null)
-      returning ${KEY_COLUMNS}, e.tenant_id, e.principal_id, r.content_hash, r.body, r.salts, true as frees_slot
+      returning ${keyColumns("e")}, e.tenant_id, e.principal_id, r.content_hash, r.body, r.salts, true as frees_slot
     ),
     ${freeSlots("resolved")}
     ${INSERT_SALTED_CERTIFICATE}

@@ -17,9 +17,9 @@ import { keepCalls } from "../store/kept-calls.ts";
 import { checkTypes, openApproval } from "../store/read-snapshot.ts";
 import {
   amongIds,
-  CALL_COLUMNS,
   CALL_TYPES,
   INSERT_SALTED_CERTIFICATE,
+  SETTLED_AT_START,
   unindexed,
   type Execution,
 } from "../store/rows.ts";
@@ -85,7 +85,7 @@ export class StartInDoubt extends StoreUnavailable {
  * back names the one row that was applied.
  */
 export function startStatements(checks: readonly Check[]): Kernel["statements"]["start"] {
-  const stored = checks.flatMap((check) => check.stored ?? []).join(", ");
+  const settled = [...SETTLED_AT_START, ...checks.flatMap((check) => check.stored ?? [])];
   const guards = checks.flatMap(({ sql, guardsCommit }) => (guardsCommit ? `and (${sql}) is null` : []));
   const statement = (name: string, only: string, steps: string): Statement => ({
     name,
@@ -121,15 +121,12 @@ export function startStatements(checks: readonly Check[]): Kernel["statements"][
     ),
     started as (
       insert into onceover.running_executions (
-        id, ${CALL_COLUMNS}, certificate_version, repeatable, run_by, gateway_id, deadline, decision_hash, approval_id,
-        request_id, observed, allowance_id, allowance_calls, allowance_until, idempotency_key, labels, labelling, retention,
-        session_id, confirmation, rule, lookup_of, ${stored})
-      select id, ${CALL_COLUMNS}, certificate_version, repeatable, run_by,
-        gateway_id, deadline, content_hash, approval_id, request_id, observed, allowance_id, allowance_calls, allowance_until,
-        idempotency_key, labels, ${bytes("labelling")}, retention_ms * interval '1 millisecond', ${bytes("session_id")},
-        ${bytes("confirmation")}, rule, lookup_of, ${stored}
+        id, tenant_id, gateway_id, deadline, idempotency_key, labels, labelling, session_id, confirmation,
+        start.decision_hash, start.retention, start.${settled.join(", start.")})
+      select id, tenant_id, gateway_id, deadline, idempotency_key, labels, ${bytes("labelling")}, ${bytes("session_id")},
+        ${bytes("confirmation")}, content_hash, retention_ms * interval '1 millisecond', ${settled.join(", ")}
       from wanted where ${amongIds("keyed")} order by budget_key
-      returning id, ${consumes} as consumes, allowance_id
+      returning id, coalesce((start).approval_id, (start).request_id) as consumes, (start).allowance_id
     ),
     kept as (${keepCalls("id", `wanted where ${amongIds("started")}`)})`;
 
@@ -151,7 +148,7 @@ export function startStatements(checks: readonly Check[]): Kernel["statements"][
       update onceover.running_executions e
       set round = w.round, gateway_id = w.gateway_id, deadline = w.deadline, interim = null, version = e.version + 1
       from wanted w where e.${amongIds("wanted")}
-        and ${unindexed("e.id = w.id and e.call_key = w.call_key and e.round = w.round - 1 and e.outcome_hash is null")}
+        and ${unindexed("e.id = w.id and (e.start).call_key = w.call_key and e.round = w.round - 1 and e.outcome_hash is null")}
       returning e.id
     )`;
   return {

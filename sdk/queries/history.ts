@@ -227,6 +227,7 @@ async function idsNamed(database: Database, tenant: string, words: readonly stri
   }
   // It may be a word that happens to be hexadecimal.
   if (isShort && ids.length === 0) return undefined;
-  const text = "select id from onceover.executions where approval_id = any ($1) or request_id = any ($1)";
+  const text =
+    "select execution_id as id from onceover.execution_keys where approval_id = any ($1) or request_id = any ($1)";
   return [...ids, ...(await database.query<{ id: string }>(text, [ids])).map(({ id }) => id)];
 }

@@ -49,7 +49,8 @@ const SESSION = `
  * load. Text is planned for its values, since a list's filters decide its index.
  */
 type Planning = "force_generic_plan" | "auto";
-const planningOf = (statement: Statement | string): Planning => typeof statement === "string" ? "auto" : "force_generic_plan";
+const planningOf = (statement: Statement | string): Planning =>
+  typeof statement === "string" ? "auto" : "force_generic_plan";
 
 /** Connections that a burst of reads cannot take. */
 const KEPT_FOR_URGENT = 4;
@@ -88,10 +89,12 @@ export class Database {
    * One statement, in a transaction of its own. Throws StoreUnavailable. It waits its turn for as long as the database
    * answers those before it, so that a burst of calls is slow and is not taken for an outage.
    */
-  readonly query: Query = (statement, values) => this.#inTurn((query) => query(statement, values), planningOf(statement));
+  readonly query: Query = (statement, values) =>
+    this.#inTurn((query) => query(statement, values), planningOf(statement));
 
   /** Ahead of that queue. It is for the few that run one at a time, and that much else waits on: commits, leases, the clock. */
-  readonly urgently: Query = (statement, values) => this.#borrow((query) => query(statement, values), planningOf(statement));
+  readonly urgently: Query = (statement, values) =>
+    this.#borrow((query) => query(statement, values), planningOf(statement));
 
   /**
    * Group commit: concurrent rows share one round trip and one flush to disk. The statement takes them as `pack` writes them,

@@ -1,6 +1,6 @@
 /** Whether an ended execution's result is still owed to the next identical call. */
 import type { Database } from "./database.ts";
-import { freeSlots, holderOf, KEY_COLUMNS } from "./execution-keys.ts";
+import { freeSlots, holderOf, keyColumns } from "./execution-keys.ts";
 import { unindexed } from "./rows.ts";
 
 /** How long an undelivered result waits, and how long a call that turned out to have run stays fenced. */
@@ -13,7 +13,7 @@ const delivered = {
     with delivered as (
       update onceover.past_executions e set undelivered_until = null
       where id = $1 and ${unindexed("outcome in ('SUCCEEDED', 'FAILED')")} and e.id = ${holderOf("slot", "e.call_key")}
-      returning ${KEY_COLUMNS}, true as frees_slot
+      returning ${keyColumns("e")}, true as frees_slot
     ),
     ${freeSlots("delivered")}
     select`,

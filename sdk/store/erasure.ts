@@ -22,8 +22,8 @@ export async function readLinkedIds(query: Query, ids: readonly string[]): Promi
       select unnest($1::uuid[])
       union select linked.id from calls, lateral (
         select unnest(array[approval_id, request_id, renewed_as]) from onceover.executions where id = calls.id
-        union all select id from onceover.executions where approval_id = calls.id
-        union all select id from onceover.executions where request_id = calls.id
+        union all select execution_id from onceover.execution_keys where approval_id = calls.id
+        union all select execution_id from onceover.execution_keys where request_id = calls.id
         union all select id from onceover.executions where renewed_as = calls.id
         union all select replaced_by from onceover.approvals where id = calls.id
         union all select id from onceover.approvals where replaced_by = calls.id) as linked (id)

@@ -1,9 +1,13 @@
 /** `execution_keys` has what only one execution may have, be it running or past. */
 
-/** SQL for the id of the execution that has this slot or idempotency key. */
-export function holderOf(column: "slot" | "idempotency_key", value: string): string {
+/** SQL for the id of the execution that has this value. */
+export function holderOf(column: "slot" | "idempotency_key" | "approval_id" | "request_id", value: string): string {
   return `(select execution_id from onceover.execution_keys where ${column} = ${value})`;
 }
+
+/** SQL for the id of the execution that consumed the approval `a`, with its grant or without. */
+export const CONSUMER = `case when a.grant_hash is null then ${holderOf("request_id", "a.id")}
+  else ${holderOf("approval_id", "a.id")} end`;
 
 /**
  * Two parts of a `with`. The executions of `source` give up their slots, and an idempotency key that they no longer have.
@@ -21,5 +25,7 @@ export function freeSlots(source: string): string {
     )`;
 }
 
-/** What `freeSlots` reads of an execution `e`, beside `frees_slot`. */
-export const KEY_COLUMNS = "e.id, e.approval_id, e.request_id, e.once_key, e.idempotency_key";
+/** What `freeSlots` reads of an execution `e`, beside `frees_slot`. `start` is the row that has its grounds. */
+export function keyColumns(start: "e" | "(e.start)"): string {
+  return `e.id, e.idempotency_key, ${start}.approval_id, ${start}.request_id, ${start}.once_key`;
+}

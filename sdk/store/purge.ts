@@ -1,4 +1,5 @@
 import type { Database } from "./database.ts";
+import { CONSUMER } from "./execution-keys.ts";
 import { firstBy, unindexed } from "./rows.ts";
 
 const BATCH = 1000;
@@ -17,7 +18,7 @@ function overdue(table: string, holds: string, ended: string, unneeded: string):
 
 /** An execution keeps its approval's arguments while it runs, is unresolved, or has a result to be resumed for. */
 const NO_EXECUTION_NEEDS_IT = `not exists (
-  select from onceover.executions e where (e.approval_id = a.id or e.request_id = a.id)
+  select from onceover.executions e where e.id = ${CONSUMER}
     and (e.outcome = 'DISPATCHED' or e.undelivered_until > now()
       or (e.outcome = 'OUTCOME_UNKNOWN' and e.resolution is null and not e.repeatable))
   offset 0)`;

@@ -2,6 +2,7 @@
 import { BLINDED_PREFIX } from "../evidence/label.ts";
 import type { StoredCertificate } from "./certificates.ts";
 import type { Database } from "./database.ts";
+import { holderOf } from "./execution-keys.ts";
 
 export interface LoggedCertificate extends StoredCertificate {
   readonly epoch: number;
@@ -27,13 +28,13 @@ export function readLabelledCalls(
   limit: number,
 ): Promise<(LabelledCall & { readonly erased: boolean })[]> {
   return database.query(
-    `select distinct coalesce(e.approval_id, a.id) as approval_id, coalesce(e.id, spent.id) as execution_id,
+    `select distinct coalesce(e.approval_id, a.id) as approval_id, coalesce(e.id, spent.execution_id) as execution_id,
       coalesce(e.erasure, a.erasure) is not null as erased
     from onceover.labels l
       left join onceover.executions e on e.id = l.id
       left join onceover.approvals a on a.id = l.id
         and exists (select from onceover.certificates c where c.approval_id = a.id and c.kind = 'mcp_approval')
-      left join onceover.executions spent on spent.approval_id = a.id
+      left join onceover.execution_keys spent on spent.approval_id = a.id
     where l.tenant_id = $1 and l.label = $2 and (e.id is not null or a.id is not null)
     limit $3`,
     [tenant, label, limit],
@@ -52,9 +53,9 @@ export function readCallById(database: Database, tenant: string, id: string): Pr
     latest as (select id from edits order by step desc limit 1)
     select approval_id, execution_id from (
       select 0 as place, null::uuid as approval_id, id as execution_id from onceover.executions
-      where tenant_id = $1 and approval_id is null and (id = $2 or request_id = (select id from latest))
-      union all select 1, id, (select id from onceover.executions where approval_id = latest.id) from latest
-        where not exists (select from onceover.executions where request_id = latest.id)
+      where tenant_id = $1 and approval_id is null and id = any (array[$2, ${holderOf("request_id", "(select id from latest)")}])
+      union all select 1, id, ${holderOf("approval_id", "latest.id")} from latest
+        where ${holderOf("request_id", "latest.id")} is null
       union all select 2, id, null from onceover.approvals where replaced_by = (select id from latest)) calls
     order by place`,
     [tenant, id],

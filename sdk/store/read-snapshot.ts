@@ -1,6 +1,6 @@
 /** The SQL of the one read that a decision rests on. The read permits nothing: the commit looks at the rows again. */
 import type { Statement } from "./database.ts";
-import { holderOf } from "./execution-keys.ts";
+import { CONSUMER, holderOf } from "./execution-keys.ts";
 import { joinedBy } from "./joined-keys.ts";
 import { pendingCounts } from "./open-request.ts";
 import { allowancesFor } from "./read-allowances.ts";
@@ -63,7 +63,7 @@ export function snapshotStatement(checks: readonly CheckSql[]): Statement {
     select ${APPROVAL_COLUMNS},
       ${unlessLarge("request", "case when a.status = 'approved' then a.request end")},
       (select body from onceover.certificates where a.status = 'approved' and content_hash = a.grant_hash collate "C") as "grant",
-      case when a.grant_hash is null then ${earlier("request_id = a.id")} else ${earlier("approval_id = a.id")} end as consumer,
+      ${earlier(`id = ${CONSUMER}`)} as consumer,
       case when w.idempotency_key is not null then
         ${earlier(`id = coalesce(${holderOf("idempotency_key", "w.idempotency_key")}, ${joinedBy("w.idempotency_key")})`)} end as keyed,
       ${earlier(`id = ${holderOf("slot", "w.call_key")}`, IS_LATEST)} as holder,

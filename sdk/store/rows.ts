@@ -105,6 +105,11 @@ export interface Execution extends CallColumns {
   readonly request_id?: string | null;
 }
 
+/** The members of `onceover.execution_start` that a start copies as they are. */
+export const SETTLED_AT_START = `principal_id server server_identity tool digests call_key intent_key person_key
+  certificate_version repeatable run_by rule observed lookup_of approval_id request_id allowance_id allowance_calls
+  allowance_until`.split(/\s+/);
+
 /** Why an execution has no answer. `server_done`: the server did answer, or its process ended. */
 export interface Loss {
   readonly cause: string;

@@ -41,7 +41,13 @@ const MUTANTS = {
   "the budget checked by the read alone": {
     claim: "budget",
     work: races("purchases", 10),
-    edits: [[EXECUTIONS, "raise exception 'over budget' using errcode = 'OB001';", "null;"]],
+    edits: [
+      [
+        "migrations/031_narrow_running_executions.sql",
+        "raise exception 'over budget' using errcode = 'OB001';",
+        "null;",
+      ],
+    ],
   },
 };
 

@@ -247,7 +247,9 @@ for (const when of ["before", "after"]) {
 const ONCE_OPEN = `
   insert into onceover.approvals (${CALL_COLUMNS}, request, rule, quorum, expires_at)
     select ${CALL}, 'x', 'r', 1, now() + (n % 2 * 2 - 1) * interval '2 days' + n * interval '1 ms' ${SERIES};
-  insert into onceover.running_executions (${CALL_COLUMNS}, repeatable, run_by, decision_hash, certificate_version, deadline)
+  insert into onceover.running_executions (id, tenant_id, start.principal_id, start.server, start.server_identity, start.tool,
+      start.digests, start.call_key, start.intent_key, start.repeatable, start.run_by, start.decision_hash,
+      start.certificate_version, deadline)
     select ${CALL}, false, 'gateway', 'h', 2, now() - interval '1 hour' + n * interval '1 ms' ${SERIES};
   update onceover.approvals set status = 'expired', request = null;
   update onceover.running_executions set outcome = 'SUCCEEDED', outcome_hash = 'h';

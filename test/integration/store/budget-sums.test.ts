@@ -10,12 +10,12 @@ import { describePostgres, freshDatabase } from "../../support/postgres.js";
 
 const ago = (minutes) => `now() - ${minutes} * interval '1 minute'`;
 const insert = (columns, values, source = "") => `
-  insert into onceover.running_executions (id, tenant_id, principal_id, server, server_identity, tool, digests, call_key, intent_key,
-    repeatable, run_by, decision_hash, deadline, ${columns})
+  insert into onceover.running_executions (id, tenant_id, start.principal_id, start.server, start.server_identity, start.tool,
+    start.digests, start.call_key, start.intent_key, start.repeatable, start.run_by, start.decision_hash, deadline, ${columns})
   select gen_random_uuid(), 't', 'a', 's', 's', 't', '{}', 'c', 'i', false, 'gateway', 'h', now(), ${values} ${source} returning id`;
 const spend = (amount, age, window, count = 1) =>
   insert(
-    "certificate_version, budget_key, budget_amount, dispatched_at, budget_since",
+    "start.certificate_version, start.budget_key, start.budget_amount, dispatched_at, start.budget_since",
     `2, $1, ${amount}, ${ago(age)}, ${ago(window)}`,
     `from generate_series(1, ${count})`,
   );

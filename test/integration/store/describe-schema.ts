@@ -34,6 +34,15 @@ const TABLES = `
     ) as triggers
   from pg_class c where c.relnamespace = 'onceover'::regnamespace and c.relkind = 'r' order by c.oid`;
 
+const TYPES = `
+  select c.oid::regclass::text as name,
+    array(
+      select concat_ws(' ', quote_ident(attname), format_type(atttypid, atttypmod),
+        (select 'collate ' || quote_ident(collname) from pg_collation where oid = attcollation and collname <> 'default'))
+      from pg_attribute where attrelid = c.oid and not attisdropped order by attnum
+    ) as members
+  from pg_class c where c.relnamespace = 'onceover'::regnamespace and c.relkind = 'c' order by c.oid`;
+
 const VIEWS = `
   select oid::regclass::text as name, pg_get_viewdef(oid, true) as definition
   from pg_class where relnamespace = 'onceover'::regnamespace and relkind = 'v' order by oid`;
@@ -96,14 +105,18 @@ function blocksOf({ name, unlogged, options, columns, constraints, indexes, trig
   ];
 }
 
-/** `query` gives the rows of a statement. Each function is written just before the first thing that calls it. */
+/** `query` gives the rows of a statement. Each type and function is written just before the first thing that uses it. */
 export async function describeSchema(query) {
-  const unwritten = new Map<string, string>(
-    (await query(FUNCTIONS)).map(({ name, definition }) => [name, functionText(definition)]),
-  );
+  const unwritten = new Map<string, string>([
+    ...(await query(TYPES)).map(({ name, members }) => [
+      name,
+      `create type ${name} as (\n  ${members.map(plain).join(",\n  ")}\n);`,
+    ]),
+    ...(await query(FUNCTIONS)).map(({ name, definition }) => [`${name}(`, functionText(definition)]),
+  ]);
   const blocks = [HEADER];
   function write(block) {
-    for (const [name, text] of unwritten) if (block.includes(`${name}(`) && unwritten.delete(name)) write(text);
+    for (const [name, text] of unwritten) if (block.includes(name) && unwritten.delete(name)) write(text);
     blocks.push(block);
   }
   for (const table of await query(TABLES)) blocksOf(table).forEach(write);

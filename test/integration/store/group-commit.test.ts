@@ -81,6 +81,15 @@ for (const [name, describeStore, locate] of [
       expect(new Set(found.map(({ xmin }) => xmin)).size).toBe(name === "PostgreSQL" ? 1 : 3);
     });
 
+    test("a prepared statement is planned once, and text for its values, in any order on one connection", async () => {
+      const text = "select current_setting('plan_cache_mode') as mode";
+      const modes = [];
+      for (const statement of [{ name: "mode", text }, text, { name: "mode", text }])
+        modes.push((await database.query(statement))[0].mode);
+      modes.push((await database.transaction((run) => run(text)))[0].mode);
+      expect(modes).toEqual(["force_generic_plan", "auto", "force_generic_plan", "auto"]);
+    });
+
     test("one bad row spares its neighbours", async () => {
       const rows = notes("mixed", 20);
       rows[7].size = -1;

@@ -68,9 +68,8 @@ test("a long call is no lull", async () => {
   onCleanup(() => database.close());
   const vacuum = new IdleVacuum(database);
   await database.query(`
-    insert into onceover.running_executions (id, tenant_id, principal_id, server, tool, server_identity, digests, call_key,
-      intent_key, repeatable, run_by, decision_hash, certificate_version, deadline)
-    values (gen_random_uuid(), 't', 'p', 's', 't', 'i', '{}', 'c', 'i', true, 'gateway', 'd', 2, now() + interval '1 hour')`);
+    insert into onceover.running_executions (id, tenant_id, start.tool, deadline)
+    values (gen_random_uuid(), 't', 't', now() + interval '1 hour')`);
   for (let look = 0; look < 3; look++) await vacuum.runIfIdle(false);
   expect(await vacuumsOf(database)).toBe(0);
   await database.query(

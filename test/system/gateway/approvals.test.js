@@ -168,8 +168,6 @@ describePostgres("someone who can write to the database", () => {
     const audit = async () =>
       verifyBundle((await gateway.api("dana").get("/evidence")).text, { keys: await read(gateway, "/keys") });
     expect(await audit()).toMatchObject({ valid: true });
-    for (const table of ["running_executions", "past_executions"])
-      await sql(gateway, `update onceover.${table} set approval_id = null where approval_id = $1`, id);
     await sql(gateway, "delete from onceover.execution_keys where approval_id = $1", id);
     await update(id, "status = 'approved'");
     await resume(gateway, id);

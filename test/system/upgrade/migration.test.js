@@ -52,7 +52,7 @@ describePostgres("a migration that is killed part of the way, while another proc
   test("shows its progress, and the other says that it waits and then does it all", () => {
     expect(first.stderr).toMatch(/^migrating the database: 016_blinding.sql, 1 of \d+$/m);
     expect(second.stderr).toMatch(/^waiting for another process.*\n(.*\n)*migrating the database: 016_blinding/);
-    expect(second.stdout).toMatch(/^Applied 016_blinding.sql, .*030_running_executions.sql/);
+    expect(second.stdout).toMatch(/^Applied 016_blinding.sql, .*031_narrow_running_executions.sql/);
   });
 
   test("keeps every execution as it was, in the table for its state, with its keys", async () => {
