@@ -1,4 +1,5 @@
 import { createCipheriv, createDecipheriv, createHmac, randomBytes } from "node:crypto";
+import { allocateAnySize } from "../worker/mapped-memory.ts";
 import { offloaded } from "../worker/offload.ts";
 
 /** Sealed bytes start with one of these. All but the first are followed by their secret's number, in two bytes. */
@@ -144,7 +145,7 @@ export function encrypt(key: Uint8Array, header: readonly number[], ...parts: (s
   const nonce = randomBytes(NONCE);
   const cipher = createCipheriv("aes-256-gcm", key, nonce);
   const start = header.length + NONCE;
-  const sealed = Buffer.alloc(parts.reduce((sum, part) => sum + Buffer.byteLength(part), start + TAG));
+  const sealed = allocateAnySize(parts.reduce((sum, part) => sum + Buffer.byteLength(part), start + TAG));
   sealed.set(header);
   sealed.set(nonce, header.length);
   let end = start;
@@ -171,7 +172,9 @@ export function decryptBytes(key: Uint8Array, sealed: Uint8Array): Buffer | unde
   if (skip === undefined || sealed.length < skip + NONCE + TAG) return undefined;
   const decipher = createDecipheriv("aes-256-gcm", key, sealed.subarray(skip, skip + NONCE));
   decipher.setAuthTag(sealed.subarray(-TAG));
-  const bytes = decipher.update(sealed.subarray(skip + NONCE, -TAG));
+  const body = sealed.subarray(skip + NONCE, -TAG);
+  const bytes = allocateAnySize(body.length);
+  for (let at = 0; at < body.length; at += SLICE) bytes.set(decipher.update(body.subarray(at, at + SLICE)), at);
   try {
     decipher.final();
   } catch {

@@ -4,6 +4,7 @@
  */
 import { IS_BUNDLED } from "../bundled.ts";
 import { runInThread } from "./thread.ts";
+import { packed, unpacked } from "./values.ts";
 
 /** In characters. Reading and hashing so much takes milliseconds. */
 const LARGE = 256 * 1024;
@@ -38,5 +39,7 @@ export async function inThread<Args extends unknown[], Result>(
 ): Promise<Result> {
   // A bundle has no file for the thread to run.
   if (IS_BUNDLED) return job(...args);
-  return (await runInThread({ url, name: job.name, args }, size)) as Result;
+  const given: Parameters<typeof packed>[1] = [];
+  const sent = packed(args, given) as unknown[];
+  return unpacked(await runInThread({ url, name: job.name, args: sent }, size), given) as Result;
 }

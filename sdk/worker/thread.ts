@@ -1,14 +1,12 @@
 /** The one worker thread. It starts when there is work, does one job at a time, and ends when idle to free its memory. */
 import { Worker } from "node:worker_threads";
 import { codeOf, InvalidArguments, OnceoverError } from "../errors.ts";
-import type { RawJson } from "../json/raw-json.ts";
-import { Tray } from "./mapped-memory.ts";
-import { packed, unpacked } from "./values.ts";
+import { toTransfer } from "./mapped-memory.ts";
 
 export interface Job {
   readonly url: string;
   readonly name: string;
-  readonly args: unknown;
+  readonly args: readonly unknown[];
 }
 
 export type JobEnd = { readonly result: unknown } | { readonly invalid: string } | { readonly failed: string };
@@ -22,7 +20,6 @@ export class WorkerFailed extends OnceoverError {
 
 interface Waiting {
   readonly job: Job;
-  readonly given: RawJson[];
   readonly size: number;
   readonly due: number;
   readonly end: (end: JobEnd) => void;
@@ -33,14 +30,11 @@ const LIMITS = { maxYoungGenerationSizeMb: 24 };
 const IDLE_MS = 5000;
 /** A job lets shorter ones go first, for a millisecond for each so many of its characters. */
 const CHARACTERS_PER_MS = 16 * 1024;
-const UNREADABLE = "its result could not be read";
 
 const queue: Waiting[] = [];
 const unended = new Set<Promise<JobEnd>>();
 let running: Waiting | undefined;
 let thread: Worker | undefined;
-/** It goes with its thread, which may read on for a moment after it is told to end. */
-let tray: Tray | undefined;
 let idle: NodeJS.Timeout | undefined;
 
 /** How often the thread has ended. What it read for the event loop is mostly garbage by then. */
@@ -48,7 +42,7 @@ export let threadsEnded = 0;
 
 export async function runInThread(job: Job, size: number): Promise<unknown> {
   const ending = new Promise<JobEnd>((resolve) => {
-    queue.push({ job, given: [], size, due: performance.now() + size / CHARACTERS_PER_MS, end: resolve });
+    queue.push({ job, size, due: performance.now() + size / CHARACTERS_PER_MS, end: resolve });
     // Copying a text to the thread takes time too, so it has a turn of the loop to itself.
     setImmediate(runNext);
   });
@@ -75,19 +69,10 @@ function runNext(): void {
   }
   try {
     (thread ??= start()).ref();
-    const args = packed(running.job.args, running.given, (tray ??= new Tray()));
-    thread.postMessage({ ...running.job, args, size: running.size });
+    const [args, buffers] = toTransfer(running.job.args);
+    thread.postMessage({ ...running.job, args, size: running.size }, buffers);
   } catch (error) {
     finish({ failed: codeOf(error) ?? "it could not be started" });
-  }
-}
-
-/** At once, since the next job overwrites the thread's tray. */
-function take(end: JobEnd): JobEnd {
-  try {
-    return running && "result" in end ? { result: unpacked(end.result, running.given) } : end;
-  } catch {
-    return { failed: UNREADABLE };
   }
 }
 
@@ -105,8 +90,8 @@ function start(): Worker {
     finish({ failed: cause });
   };
   return worker
-    .on("message", (end: JobEnd) => thread === worker && finish(take(end)))
-    .on("messageerror", () => fail(UNREADABLE))
+    .on("message", (end: JobEnd) => thread === worker && finish(end))
+    .on("messageerror", () => fail("its result could not be read"))
     .on("error", (error) => fail(codeOf(error) ?? error.name))
     .on("exit", () => fail("it ended"));
 }
@@ -114,5 +99,5 @@ function start(): Worker {
 function stop(): void {
   threadsEnded++;
   void thread?.terminate();
-  thread = tray = undefined;
+  thread = undefined;
 }

@@ -1,44 +1,32 @@
 /** A job's arguments and result between threads. A RawJson that both sides have crosses once, and then by its number. */
 import { RawJson, type Outline } from "../json/raw-json.ts";
-import { takeBytes, takeText, type Tray } from "./mapped-memory.ts";
 
 interface PackedJson {
   readonly rawJson: number;
-  readonly text?: string | DataView;
+  readonly text?: string;
   readonly outline?: Outline | undefined;
 }
 
 /** An argument may hold a RawJson, as an Answer does. Its functions stay behind, and anything deeper is left as it is. */
 const DEPTH = 2;
 
-/** It has to be unpacked before the tray is used again. A result's bytes stay off the tray, since they are handed over. */
-export function packed(value: unknown, known: RawJson[], tray: Tray, isResult = false): unknown {
-  tray.clear();
-  return mapped(value, DEPTH, (part): PackedJson | string | ArrayBufferView | undefined => {
-    if (typeof part === "string") return tray.putText(part);
-    if (part instanceof Uint8Array && !isResult) return tray.putBytes(part);
+export function packed(value: unknown, known: RawJson[], outlined = false): unknown {
+  return mapped(value, DEPTH, (part): PackedJson | undefined => {
     if (!(part instanceof RawJson)) return undefined;
     if (known.includes(part)) return { rawJson: known.indexOf(part) };
-    return {
-      rawJson: known.push(part) - 1,
-      text: tray.putText(part.text),
-      outline: isResult ? part.outline() : undefined,
-    };
+    return { rawJson: known.push(part) - 1, text: part.text, outline: outlined ? part.outline() : undefined };
   });
 }
 
 export function unpacked(value: unknown, known: RawJson[]): unknown {
   return mapped(value, DEPTH, (part) => {
-    if (typeof part === "string" || part instanceof DataView) return takeText(part);
-    if (part instanceof Uint8Array) return takeBytes(part);
     if (!("rawJson" in part)) return undefined;
     const { rawJson, text, outline } = part as PackedJson;
-    return text === undefined ? known[rawJson] : (known[rawJson] = RawJson.trusted(takeText(text), outline));
+    return text === undefined ? known[rawJson] : (known[rawJson] = RawJson.trusted(text, outline));
   });
 }
 
-function mapped(value: unknown, depth: number, replace: (part: object | string) => unknown): unknown {
-  if (typeof value === "string") return replace(value);
+function mapped(value: unknown, depth: number, replace: (part: object) => unknown): unknown {
   if (typeof value !== "object" || value === null) return value;
   const replaced = replace(value);
   if (replaced !== undefined || depth === 0) return replaced ?? value;

@@ -4,7 +4,6 @@ import { runInNewContext } from "node:vm";
 import { parentPort } from "node:worker_threads";
 import { InvalidArguments } from "../errors.ts";
 import type { RawJson } from "../json/raw-json.ts";
-import { Tray } from "./mapped-memory.ts";
 import type { Job, JobEnd } from "./thread.ts";
 import { packed, unpacked } from "./values.ts";
 
@@ -13,7 +12,6 @@ const COLLECT_AFTER = 2 * 1024 * 1024;
 
 setFlagsFromString("--expose-gc");
 const collectGarbage = runInNewContext("gc") as () => void;
-const tray = new Tray();
 
 async function run({ url, name, args }: Job): Promise<JobEnd> {
   try {
@@ -21,7 +19,7 @@ async function run({ url, name, args }: Job): Promise<JobEnd> {
     const job = jobs[name];
     if (!job) return { failed: `it has no job ${name}` };
     const given: RawJson[] = [];
-    return { result: packed(job(...(unpacked(args, given) as unknown[])), given, tray, true) };
+    return { result: packed(job(...(unpacked(args, given) as unknown[])), given, true) };
   } catch (error) {
     return error instanceof InvalidArguments ? { invalid: error.message } : { failed: (error as Error).name };
   }

@@ -1,7 +1,7 @@
 /** A large stored value comes back whole, through buffers that `malloc` does not hold. */
 import { randomBytes, randomUUID } from "node:crypto";
 import { describe, expect, test } from "vitest";
-import { Vault } from "../../../sdk/keys/vault.ts";
+import { decryptBytes, encrypt, Vault } from "../../../sdk/keys/vault.ts";
 import { errorsOnly } from "../../../sdk/logger.ts";
 import { openDatabase } from "../../../sdk/store/open-database.ts";
 import { readInSlices } from "../../../sdk/store/slices.ts";
@@ -43,3 +43,15 @@ test("large jobs that wait for the thread together each get their own result", a
   const opened = await Promise.all(sealed.map((bytes) => vault.openAnySize("row", Buffer.from(bytes))));
   expect(opened.map((text) => texts.indexOf(text))).toEqual([0, 1, 2, 3]);
 });
+
+test.each([MiB, MiB + 1, 2 * MiB])(
+  "%i bytes are sealed and opened in mapped memory, and no slice may change",
+  (size) => {
+    const [key, plain] = [randomBytes(32), randomBytes(size)];
+    const sealed = encrypt(key, [1], plain);
+    const opened = decryptBytes(key, sealed);
+    expect([opened.equals(plain), sealed.buffer.resizable, opened.buffer.resizable]).toEqual([true, true, true]);
+    sealed[sealed.length - 17] ^= 1;
+    expect(decryptBytes(key, sealed)).toBeUndefined();
+  },
+);

@@ -11,10 +11,8 @@ import { readWhenUsed } from "../../../sdk/json/read-when-used.ts";
 import { sha256 } from "../../../sdk/keys/sha256.ts";
 import { argumentNamesOf } from "../../../sdk/policy/argument-names.ts";
 import { fromParts, toParts } from "../../../sdk/worker/json-parts.ts";
-import { Tray } from "../../../sdk/worker/mapped-memory.ts";
-import { packed, unpacked } from "../../../sdk/worker/values.ts";
+import { toTransfer } from "../../../sdk/worker/mapped-memory.ts";
 
-const MiB = 2 ** 20;
 const OPTIONS = { seed: 15, numRuns: 50 };
 /** Long enough for several parts and for an outline, with any value across their boundaries. */
 const texts = fc
@@ -67,27 +65,10 @@ test("a large result has the digest that the kernel gives it, with or without a 
   fc.assert(property, { ...OPTIONS, numRuns: 100 });
 });
 
-test("large texts and bytes cross on the tray exactly, and the next message leaves them alone", () => {
-  const tray = new Tray();
-  const units = fc.constantFrom("a", "\0", "\x80", "ÿ", "Ā", "仕", "😀", "\ud83d", "\ude00", "\ufeff");
-  const ends = fc.tuple(units, fc.nat(300), units);
-  const large = ([first, more, last]) => `${first}${"x".repeat(MiB + more)}${last}`;
-  const property = fc.property(ends, ends, fc.nat(255), (one, other, byte) => {
-    const [text, json] = [large(one), `"${large(other)}"`];
-    const bytes = Buffer.alloc(MiB + byte, byte);
-    const sent = packed([bytes, text, { result: RawJson.trusted(json) }], [], tray);
-    const inMessage = [sent[0], sent[1], sent[2].result.text];
-    expect(inMessage.map(({ buffer }) => buffer?.growable)).toEqual([true, true, true]);
-    const taken = unpacked(structuredClone(sent), []);
-    packed("y".repeat(6 * MiB), [], tray);
-    expect([bytes.equals(taken[0]), taken[1] === text, taken[2].result.text === json]).toEqual([true, true, true]);
-  });
-  fc.assert(property, { ...OPTIONS, numRuns: 20 });
-});
-
-test("what does not fit on the tray crosses in the message", () => {
-  const given = ["a".repeat(32 * MiB - 8), "b".repeat(MiB), "small"];
-  const sent = packed(given, [], new Tray());
-  expect(sent.map((part) => typeof part)).toEqual(["object", "string", "string"]);
-  expect(unpacked(structuredClone(sent), []).map((text) => given.indexOf(text))).toEqual([0, 1, 2]);
+test("large bytes are transferred in mapped memory, and their owner keeps its own", () => {
+  const [small, large] = [Buffer.from("key"), Buffer.alloc(2 ** 20 + 9, "sealed!").subarray(2)];
+  const [sent, transfer] = toTransfer([small, "text", large]);
+  const [key, text, bytes] = structuredClone(sent, { transfer });
+  expect([small.equals(key), text, large.equals(bytes), bytes.buffer.resizable]).toEqual([true, "text", true, true]);
+  expect([large.length, sent[2].length]).toEqual([2 ** 20 + 7, 0]);
 });
