@@ -655,7 +655,9 @@ create table onceover.running_executions (
   refusal json,
   undelivered_until timestamptz,
   fenced_until timestamptz,
-  primary key (id)
+  primary key (id),
+  constraint starts_are_whole
+    check (num_nulls((start).principal_id, (start).server, (start).server_identity, (start).tool, (start).digests, (start).call_key, (start).intent_key, (start).certificate_version, (start).repeatable, (start).run_by, (start).decision_hash) = 0)
 ) with (fillfactor=40);
 create index running_by_deadline on onceover.running_executions (deadline);
 create index running_of_allowance on onceover.running_executions (((start).allowance_id))

@@ -56,7 +56,11 @@ create table onceover.running_executions (
   result bytea,
   refusal json,
   undelivered_until timestamptz,
-  fenced_until timestamptz
+  fenced_until timestamptz,
+  -- past_executions needs these, and a row without one would hold up the filing of all others.
+  constraint starts_are_whole check (num_nulls(
+    (start).principal_id, (start).server, (start).server_identity, (start).tool, (start).digests, (start).call_key,
+    (start).intent_key, (start).certificate_version, (start).repeatable, (start).run_by, (start).decision_hash) = 0)
 ) with (fillfactor = 40);
 
 insert into onceover.running_executions

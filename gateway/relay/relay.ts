@@ -10,7 +10,7 @@ import type { Tasks } from "./tasks.ts";
 /** All that relaying a call needs. The functions of this folder take it as their first argument. */
 export interface Relay extends Room {
   readonly calls: Calls;
-  readonly queries: Pick<Queries, "readApproval" | "findApproval" | "shownRequest" | "findExecution" | "readStop">;
+  readonly queries: Pick<Queries, "readApproval" | "findApproval" | "unsealRequest" | "findExecution" | "readStop">;
   readonly vault: Vault;
   readonly lifetime: Lifetime;
   readonly upstreams: Upstreams;

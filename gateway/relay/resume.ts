@@ -42,7 +42,7 @@ export async function resume(relay: Relay, peer: Peer, resumption: Resumption): 
     return resume(relay, peer, { ...resumption, approvalId: approval.renewed_as });
   }
   const asked = askedAs(approval);
-  const request = relay.queries.shownRequest(approval);
+  const request = relay.queries.unsealRequest(approval);
   if (!request) {
     const [reason = GRANT_INVALID] = closedReasons(approval);
     return notSentAs(await refuseUnbound(relay, peer, asked, reason, { approval }));

@@ -32,7 +32,7 @@ export async function continueRound(
     const execution = await relay.queries.findExecution(scope, executionId);
     const approval =
       execution.approval_id === null ? undefined : await relay.queries.findApproval(scope, execution.approval_id);
-    const argumentsJson = (approval && relay.queries.shownRequest(approval)?.arguments_json) ?? call.argumentsJson;
+    const argumentsJson = (approval && relay.queries.unsealRequest(approval)?.arguments_json) ?? call.argumentsJson;
     // The upstream's own state never leaves the gateway, so a caller cannot swap it for another call's.
     const asked = relay.calls.parkedRequest(execution);
     const requestState = asked === undefined ? undefined : RawJson.parse(asked).get("requestState");

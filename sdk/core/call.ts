@@ -56,7 +56,7 @@ export interface Findings {
 
 declare const BOUND: unique symbol;
 
-/** Only `bindCall` makes one, so its digests are those of its text. */
+/** Each comes from `bindCall`, so its digests are those of its text. A copy adds only findings and state. */
 export interface BoundCall extends Findings {
   readonly [BOUND]: true;
   readonly server: BoundServer;

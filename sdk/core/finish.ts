@@ -9,6 +9,7 @@ import {
   amongIds,
   INSERT_SALTED_CERTIFICATE,
   noteBytes,
+  unindexed,
   type Execution,
   type ExecutionRow,
   type Refusal,
@@ -95,7 +96,7 @@ export async function commitOutcome(
 }
 
 /** The first resolution stands. One late answer may be added beside it, and if either says that the call ran, it is fenced. */
-const resolutionStatement = {
+export const resolutionStatement = {
   name: "resolve_execution",
   text: `
     with resolved as (
@@ -110,8 +111,8 @@ const resolutionStatement = {
       from json_to_record($1::json -> 0) as r(
         id uuid, version integer, resolution text, resolved_by text, note int[], late_outcome text, result int[],
         labels json, content_hash text, body int[], salts json)
-      where e.id = r.id and e.version = r.version and e.outcome = 'OUTCOME_UNKNOWN' and e.late_outcome is null
-        and (e.resolution is null or r.late_outcome is not null)
+      where e.id = r.id and e.version = r.version and ${unindexed("e.outcome = 'OUTCOME_UNKNOWN'")}
+        and e.late_outcome is null and (e.resolution is null or r.late_outcome is not null)
       returning ${keyColumns("e")}, e.tenant_id, e.principal_id, r.content_hash, r.body, r.salts, true as frees_slot
     ),
     ${freeSlots("resolved")}

@@ -5,6 +5,7 @@ import { toBase64 } from "../evidence/encoding.ts";
 import type { InclusionProof } from "../evidence/inclusion.ts";
 import { consistencySpans, inclusionSpans } from "../evidence/merkle.ts";
 import { nodePrimitives } from "../keys/node-primitives.ts";
+import { unindexed } from "../store/rows.ts";
 import { checkLog, grewFrom } from "./check-log.ts";
 import { signTree, type Head } from "./head.ts";
 import type { Ledger } from "./ledger.ts";
@@ -59,11 +60,11 @@ export async function* bundleOf(
   yield `${JSON.stringify({ checkpoint: note })}\n`;
 }
 
-const place = {
+export const placeStatement = {
   name: "read_log_place",
   text: `
     select epoch, index::float8 from onceover.log_entries
-    where seq = (select seq from onceover.certificates where content_hash = $2) and tenant_id = $1`,
+    where seq = (select seq from onceover.certificates where content_hash = $2) and ${unindexed("tenant_id = $1")}`,
 };
 
 /** `keyId` signed the certificate. If it is revoked, the proof goes to its last trusted checkpoint where it can. */
@@ -74,7 +75,7 @@ export async function proveInclusion(
   keyId: string,
 ): Promise<InclusionProof> {
   const { query } = ledger.database;
-  const locate = async () => (await query<{ epoch: number; index: number }>(place, [tenant, contentHash]))[0];
+  const locate = async () => (await query<{ epoch: number; index: number }>(placeStatement, [tenant, contentHash]))[0];
   const entry = (await locate()) ?? (await ledger.catchUp(tenant).then(locate));
   if (!entry) throw new NotFound("certificate_not_found", "the log holds no such certificate");
   const head = await headOfEpoch(ledger, tenant, await ledger.head(tenant), entry.epoch);

@@ -1,5 +1,6 @@
 /** All that the gateway may read. None of these decides anything, or changes a call, an approval or a rule. */
 import { challengeToApprove, listPasskeys, passkeysInForce } from "../checks/passkey.ts";
+import { unsealRequest } from "../core/request.ts";
 import { needsPasskey, shownRequest, shownRuling } from "../features/shown-request.ts";
 import { findAllowance } from "../features/allowances/revoke.ts";
 import type { Authority } from "../features/authority.ts";
@@ -49,6 +50,7 @@ export function queriesOf(authority: Authority) {
       viewApprovalIn,
       viewState,
       tallyVotes,
+      unsealRequest,
       shownRequest,
       shownRuling,
     }),

@@ -1,4 +1,4 @@
-/** Finding allowances. A row proves nothing until `sdk/authority/allowance/open.ts` has checked its certificate. */
+/** Finding allowances. A row proves nothing until `sdk/core/grounds.ts` has checked its certificate. */
 import type { Database } from "./database.ts";
 import { isId } from "./rows.ts";
 

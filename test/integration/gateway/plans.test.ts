@@ -3,12 +3,13 @@ import { randomUUID } from "node:crypto";
 import { beforeAll, expect, test } from "vitest";
 import { CHECK_LIST } from "../../../sdk/checks/checks.ts";
 import { closeStatements } from "../../../sdk/core/close.ts";
-import { outcomeStatement } from "../../../sdk/core/finish.ts";
+import { outcomeStatement, resolutionStatement } from "../../../sdk/core/finish.ts";
 import { openStatement } from "../../../sdk/store/open-request.ts";
 import { snapshotStatement } from "../../../sdk/store/read-snapshot.ts";
 import { startStatements } from "../../../sdk/core/start.ts";
 import { voteStatement } from "../../../sdk/core/vote.ts";
 import { readWaiting } from "../../../sdk/log/append.ts";
+import { placeStatement } from "../../../sdk/log/publish.ts";
 import { readSubtrees } from "../../../sdk/log/stored-tree.ts";
 import { countOpen } from "../../../sdk/queries/count-open.ts";
 import { countWaiting, readInbox } from "../../../sdk/queries/inbox.ts";
@@ -106,6 +107,8 @@ const STATEMENTS = {
     ttl_ms: 1e6,
     max_pending: 9,
   }),
+  resolve: commit(resolutionStatement, { id, version: 0, resolution: "executed", content_hash: "r", body }),
+  "log place": (database) => database.query(placeStatement, ["acme", "8f14e45fceea167a5a36dedd4bea2543"]),
   vote: commit(voteStatement, { id, version: 0, approver: "dana" }),
   snapshot: snapshot({ claimed: false }),
   "snapshot with a claim": snapshot({ claimed: true, approval_id: id }),
@@ -139,6 +142,8 @@ const STATEMENTS = {
   "unresolved executions": (database) => listExecutions(database, tenant, { unresolved: true }, page),
   "a new agent's executions": (database) => listExecutions(database, newcomer, {}, page),
 };
+
+const PREPARED = Object.keys(STATEMENTS).filter((name) => !/(approvals|executions)$/.test(name));
 
 /** Stands in for a database, and sends each statement through `query`. */
 const through = (query) => ({
@@ -184,6 +189,11 @@ describePostgres("on a database with a long history", () => {
     expect(widest(plan)).toBeLessThan(100);
     expect(pages).toBeLessThan(200);
   });
+
+  test.each(PREPARED)("%s scans nothing when it is planned for any values", async (name) => {
+    await pagesOf(database, STATEMENTS[name]);
+    expect(await pagesOf(database, STATEMENTS[name])).toBeLessThan(70);
+  });
 });
 
 const PAGES_FETCHED = `select sum(pg_stat_get_xact_blocks_fetched(oid))::integer as pages
@@ -195,7 +205,7 @@ async function pagesOf(database, statementOn, counted = PAGES_FETCHED) {
   await statementOn(
     through((statement, values) =>
       database.transaction(async (run) => {
-        await run("savepoint trial");
+        await run("set local plan_cache_mode = force_generic_plan; savepoint trial");
         const [before] = await run(counted);
         const rows = await run(statement, values);
         pages += (await run(counted))[0].pages - before.pages;
@@ -209,7 +219,6 @@ async function pagesOf(database, statementOn, counted = PAGES_FETCHED) {
 
 /** The embedded store never gathers statistics, and a server only does so after a while. */
 function withNoStatistics(when) {
-  const names = Object.keys(STATEMENTS).filter((name) => !/(approvals|executions)$/.test(name));
   let database;
 
   beforeAll(async () => {
@@ -227,12 +236,11 @@ function withNoStatistics(when) {
       "log_queue",
     ];
     await query(url, tables.map((table) => `alter table onceover.${table} set (autovacuum_enabled = off)`).join(";"));
-    await database.query("set plan_cache_mode = force_generic_plan");
-    if (when === "before") for (const name of names) await pagesOf(database, STATEMENTS[name]);
+    if (when === "before") for (const name of PREPARED) await pagesOf(database, STATEMENTS[name]);
     await query(url, HISTORY);
   }, 600_000);
 
-  test.each(names)("%s scans nothing", async (name) => {
+  test.each(PREPARED)("%s scans nothing", async (name) => {
     // Planning reads a page of each index, so it is the second run that counts.
     await pagesOf(database, STATEMENTS[name]);
     expect(await pagesOf(database, STATEMENTS[name])).toBeLessThan(70);
@@ -285,8 +293,7 @@ function withNoVacuum(known) {
     ["abandoned", (since) => (database) => readAbandoned(database, id, true, since)],
   ])("%s, from a minute ago, steps over none of them", async (_, from) => {
     const recent = from(new Date(Date.now() - 60_000).toISOString());
-    // The first five runs are planned afresh, which reads a page of each index.
-    await database.query("set plan_cache_mode = force_generic_plan");
+    // Planning reads a page of each index, so it is the second run that counts.
     await pagesOf(database, recent);
     expect(await pagesOf(database, recent)).toBeLessThan(8);
   });

@@ -55,6 +55,10 @@ describePostgres("on PostgreSQL", () => {
       [id, id, soon],
     );
 
+  test("a start that could not be filed is refused", async () => {
+    await expect(start({ server_identity: null })).rejects.toThrow("starts_are_whole");
+  });
+
   test("every read gives the same before and after filing", async () => {
     const tenant = randomUUID();
     const [running, ended] = [await start({ tenant_id: tenant }), await start({ tenant_id: tenant, rule: "r" })];

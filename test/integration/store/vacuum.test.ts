@@ -68,8 +68,10 @@ test("a long call is no lull", async () => {
   onCleanup(() => database.close());
   const vacuum = new IdleVacuum(database);
   await database.query(`
-    insert into onceover.running_executions (id, tenant_id, start.tool, deadline)
-    values (gen_random_uuid(), 't', 't', now() + interval '1 hour')`);
+    insert into onceover.running_executions (id, tenant_id, start.principal_id, start.server, start.tool, start.server_identity,
+      start.digests, start.call_key, start.intent_key, start.repeatable, start.run_by, start.decision_hash,
+      start.certificate_version, deadline)
+    values (gen_random_uuid(), 't', 'p', 's', 't', 'i', '{}', 'c', 'i', true, 'gateway', 'd', 2, now() + interval '1 hour')`);
   for (let look = 0; look < 3; look++) await vacuum.runIfIdle(false);
   expect(await vacuumsOf(database)).toBe(0);
   await database.query(

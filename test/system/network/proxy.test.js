@@ -1,6 +1,7 @@
 /** Only the proxy can reach the servers' names, so whatever is heard by one of them has come through it. */
-import { writeFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
 import { temporaryDir } from "../../support/cleanup.js";
@@ -8,7 +9,7 @@ import { eventually } from "../../support/eventually.js";
 import { startGateway } from "../../support/gateway.js";
 import { beforeTool, runHook, workplace } from "../../support/hook.js";
 import { freePort, listen, request } from "../../support/http.js";
-import { startBin } from "../../support/process.js";
+import { mustRun, startBin } from "../../support/process.js";
 import { describeSandbox } from "../../support/sandbox.js";
 import { startAuthority } from "../../support/servers/authority.js";
 import { script } from "../../support/servers/commands.js";
@@ -157,6 +158,23 @@ test("the API client by way of HTTP_PROXY", async () => {
   const env = { ...UNSET, HTTP_PROXY: proxy.url, ONCEOVER_URL: publicUrl.replace("https", "http") };
   expect(JSON.parse((await gateway.cli("approvals", "list", "--json", { env })).stdout)).toHaveProperty("items");
   expect(proxy.asked).toContain("GET gateway.corp.test");
+});
+
+test("a command reaches an https gateway with no proxy, and only with a certificate that it trusts", async () => {
+  const [cert, key] = ["cert.pem", "key.pem"].map((name) => join(temporaryDir(), name));
+  const words = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 1 -subj /CN=gateway".split(" ");
+  await mustRun("openssl", [...words, "-addext", "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key]);
+  const tokens = [];
+  const server = createSecureServer({ cert: readFileSync(cert), key: readFileSync(key) }, ({ headers }, response) => {
+    tokens.push(headers.authorization);
+    response.end('{"items":[],"next":null}');
+  });
+  const ONCEOVER_URL = (await listen(server)).url.replace("http", "https");
+  const list = (more) => gateway.cli("approvals", "list", "--json", { env: { ...UNSET, ONCEOVER_URL, ...more } });
+  expect((await list()).stdout).toMatch(/self.signed certificate/);
+  expect(tokens).toEqual([]);
+  expect(JSON.parse((await list({ NODE_EXTRA_CA_CERTS: cert })).stdout).items).toEqual([]);
+  expect(tokens).toEqual([expect.stringMatching(/^Bearer /)]);
 });
 
 test("a wrong password is named as the proxy's refusal, and not shown", async () => {
