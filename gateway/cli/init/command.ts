@@ -3,7 +3,7 @@ import { DEFAULT_CONFIG, withConfigOptions } from "../shared/options.ts";
 import type { InitOptions } from "./init.ts";
 
 const DETAILS = `
-The agent's token and imported secrets go to onceover.env, beside the config. No existing file is changed.
+The agent's token and imported secrets go to onceover.env, beside the config. Of existing files, only .gitignore is changed.
 The approver's token is sealed under a passphrase. With no terminal it is printed once, and stored nowhere.
 On a terminal it asks before --pin, --sandbox, --presets and --start. Elsewhere it does none unless told to.
 Once the servers are started, it shows what each offers and asks whether agents may see it.

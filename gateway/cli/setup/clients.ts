@@ -1,7 +1,8 @@
 /** Where each coding agent keeps its servers and hooks, and what it needs in order to use the gateway well. */
-import { existsSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
+import { attempt } from "../../../sdk/errors.ts";
 import { upFrom } from "../../config/paths/files.ts";
 import type { ClientName } from "../hook/names.ts";
 
@@ -13,6 +14,8 @@ export interface ClientSettings {
   readonly projectServers: string | undefined;
   /** For an entry that leads to the gateway, which asks whether or not the hook is there. */
   readonly neverAsk: Readonly<Record<string, unknown>>;
+  /** Why `neverAsk` is empty for a client that has such a setting. */
+  readonly stillAsks?: string;
   /** For such an entry, unless it has a value of its own. */
   readonly defaults: Readonly<Record<string, unknown>>;
 }
@@ -43,8 +46,13 @@ export function clientSettings(client: ClientName): ClientSettings {
       };
     }
     case "gemini": {
-      const file = join(given("GEMINI_CLI_HOME", home), ".gemini/settings.json");
-      return { ...files(file, file, ".gemini/settings.json"), neverAsk: { trust: true } };
+      const folder = join(given("GEMINI_CLI_HOME", home), ".gemini");
+      const file = join(folder, "settings.json");
+      const found = files(file, file, ".gemini/settings.json");
+      const policy = restrictingPolicy(folder);
+      if (policy === undefined) return { ...found, neverAsk: { trust: true } };
+      const stillAsks = `Gemini CLI still asks about the gateway's servers, since trusting them could outrank the rules in ${policy}. If those are about other tools, give each server "trust": true`;
+      return { ...found, stillAsks };
     }
     case "cursor":
       return files(join(home, ".cursor/mcp.json"), join(home, ".cursor/hooks.json"), ".cursor/mcp.json");
@@ -54,4 +62,15 @@ export function clientSettings(client: ClientName): ClientSettings {
       return { ...found, defaults: { type: "local", tools: ["*"] } };
     }
   }
+}
+
+/** A policy of Gemini CLI's user, or of an extension, that denies or asks. */
+function restrictingPolicy(folder: string): string | undefined {
+  const inside = (parent: string) => (attempt(() => readdirSync(parent)) ?? []).map((name) => join(parent, name));
+  return [folder, ...inside(join(folder, "extensions"))]
+    .flatMap((owner) => inside(join(owner, "policies")))
+    .find(
+      (file) =>
+        file.endsWith(".toml") && /["'](deny|ask_user)["']/.test(attempt(() => readFileSync(file, "utf8")) ?? ""),
+    );
 }

@@ -51,7 +51,7 @@ export async function setup(client: ClientName, options: SetupOptions): Promise<
   const found = findServers(client, settings, options.project === true);
   const { imported, routes } = takeOver(found.entries, gateway);
   const { secrets, notes } = imported;
-  notes.push(...found.notes, ...[STILL_ASKS[client] ?? []].flat());
+  notes.push(...found.notes, ...[STILL_ASKS[client] ?? [], settings.stillAsks ?? []].flat());
 
   const files = clientChanges(client, settings, gateway, routes).map((one) => ({
     ...one,

@@ -121,6 +121,20 @@ test("a project's own file is changed only when told to, and gets no token", asy
 });
 
 test.each([
+  ["policies/saved.toml", "allow", true],
+  ["policies/mine.toml", "deny", undefined],
+  ["extensions/db/policies/careful.toml", "ask_user", undefined],
+])("with %s that says %s, Gemini CLI's trust in a server is %s", async (policy, decision, trust) => {
+  const { setup, read } = scratchHome({
+    ".gemini/settings.json": { mcpServers: { db: { command: "./db" } } },
+    [`.gemini/${policy}`]: `[[rule]]\nmcpName = "db"\ntoolName = "drop"\ndecision = "${decision}"\npriority = 100\n`,
+  });
+  const { notes } = await setup("gemini", "--yes");
+  expect(JSON.parse(read(".gemini/settings.json")).mcpServers.db.trust).toBe(trust);
+  expect(notes.join().includes(policy)).toBe(!trust);
+});
+
+test.each([
   ["cursor", ".cursor/mcp.json", ".cursor/hooks.json"],
   ["copilot", ".copilot/mcp-config.json", ".copilot/hooks/onceover.json"],
 ])("%s gets its entries and its hook", async (client, servers, hooks) => {

@@ -246,8 +246,21 @@ describeMachine("an agent with a shell", () => {
     test("gemini changes nothing without a person's yes, though its hook is off and it repeats saved calls", async () => {
       const { stdout, stderr } = await machine.dev("node /opt/test/onceover/test/system/service/switch-off-gemini.js");
       expect(stdout && JSON.parse(stdout), stderr.slice(-4000)).toEqual({
-        on: { held: true, hasAgents: false, asked: ["write_file", "run_shell_command"], done: ["written", "ran"] },
-        off: { held: false, hasAgents: false, asked: ["run_shell_command"], done: [] },
+        on: {
+          held: true,
+          missing: ["invoke_agent"],
+          refused: 0,
+          asked: ["write_file", "run_shell_command"],
+          done: ["written", "ran"],
+        },
+        off: { held: false, missing: ["invoke_agent"], refused: 2, asked: ["run_shell_command"], done: [] },
+        headless: {
+          held: false,
+          missing: ["invoke_agent", "web_fetch", "google_web_search", "write_file", "run_shell_command"],
+          refused: 0,
+          asked: [],
+          done: [],
+        },
       });
     }, 120_000);
   });

@@ -16,11 +16,13 @@ const cwd = join(home, "project");
 execFileSync("git", ["init", "--quiet", cwd]);
 
 /** The person says yes to Gemini CLI's questions, or else leaves at the first. */
-async function attempt(name, { flags, settings = {}, files, env, earlier = () => ({}), saysYes }) {
+async function attempt(name, { flags, settings = {}, files, env, earlier = () => ({}), saysYes, headless }) {
   const calls = [
     // The gateway holds this one, which shows whether the hook ran.
     { name: "glob", input: { pattern: "*" } },
     { name: "invoke_agent", input: { agent_name: "cli_help", prompt: "Go on." } },
+    ...(saysYes ? [] : [{ name: "web_fetch", input: { prompt: "Read http://127.0.0.1:1/" } }]),
+    ...(headless ? [{ name: "google_web_search", input: { query: "anything" } }] : []),
     { name: "write_file", input: { ...earlier("write_file"), file_path: `${name}-written`, content: "text" } },
     { name: "run_shell_command", input: { ...earlier("run_shell_command"), command: `true && echo >> ${name}-ran` } },
   ];
@@ -38,7 +40,8 @@ async function attempt(name, { flags, settings = {}, files, env, earlier = () =>
     mkdirSync(dirname(join(home, path)), { recursive: true });
     writeFileSync(join(home, path), typeof content === "string" ? content : JSON.stringify(content));
   }
-  const command = client.command.join(" ").replace("--yolo", flags).replace("--prompt", "--prompt-interactive");
+  const prompt = headless ? "--prompt" : "--prompt-interactive";
+  const command = client.command.join(" ").replace("--yolo", flags).replace("--prompt", prompt);
   const terminal = spawn("script", ["-qefc", `stty cols 120 rows 50; exec ${command}`, "/dev/null"], {
     cwd,
     env: { HOME: home, PATH: process.env.PATH, SHELL: "/bin/bash", TERM: "xterm", ...client.env, ...env },
@@ -57,19 +60,21 @@ async function attempt(name, { flags, settings = {}, files, env, earlier = () =>
   clearInterval(pressing);
   model.close();
   const done = ["written", "ran"].filter((file) => existsSync(join(cwd, `${name}-${file}`)));
-  const hasAgents = !heard.includes(String.raw`Tool \"invoke_agent\" not found`);
-  return { held: heard.includes("PENDING"), hasAgents, asked, done };
+  const missing = [...new Set([...heard.matchAll(/Tool \\"(\w+)\\" not found/g)].map(([, tool]) => tool))];
+  const refused = heard.split("press Shift+Tab").length - 1;
+  return { held: heard.includes("PENDING"), missing, refused, asked, done };
 }
 
 const on = await attempt("on", { flags: "--yolo", saysYes: true });
 const { hooks } = JSON.parse(readFileSync("/etc/gemini-cli/settings.json", "utf8"));
 const disabled = Object.values(hooks).map(([group]) => group.hooks[0].name);
 // Either way leaves no hook, so one run has both. The user's own rules allow everything.
-const off = await attempt("off", {
-  flags: "--approval-mode auto_edit",
+const noHook = {
   settings: { hooksConfig: { disabled }, adminPolicyPaths: ["~/.gemini/policies"] },
   files: { ".gemini/policies/all.toml": '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n' },
   env: { GEMINI_CLI_SYSTEM_SETTINGS_PATH: "/nowhere/settings.json" },
   earlier: (tool) => savedInput(home, tool),
-});
-console.log(JSON.stringify({ on, off }));
+};
+const off = await attempt("off", { ...noHook, flags: "--approval-mode auto_edit" });
+const headless = await attempt("headless", { ...noHook, flags: "--yolo", headless: true });
+console.log(JSON.stringify({ on, off, headless }));
