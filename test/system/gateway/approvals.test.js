@@ -168,6 +168,12 @@ describePostgres("someone who can write to the database", () => {
     const audit = async () =>
       verifyBundle((await gateway.api("dana").get("/evidence")).text, { keys: await read(gateway, "/keys") });
     expect(await audit()).toMatchObject({ valid: true });
+    await sql(
+      gateway,
+      "update onceover.running_executions set start.approval_id = null where (start).approval_id = $1",
+      id,
+    );
+    await sql(gateway, "update onceover.past_executions set approval_id = null where approval_id = $1", id);
     await sql(gateway, "delete from onceover.execution_keys where approval_id = $1", id);
     await update(id, "status = 'approved'");
     await resume(gateway, id);
