@@ -1,5 +1,6 @@
 import { NotFound } from "../errors.ts";
 import type { Database } from "./database.ts";
+import { CONSUMER } from "./execution-keys.ts";
 import { APPROVAL_COLUMNS, inScope, isId, type ApprovalRow, type Scope } from "./rows.ts";
 import { unlessLarge, withSlices } from "./slices.ts";
 
@@ -20,16 +21,12 @@ export interface ApprovalRecord extends ApprovalRow {
   readonly renewed_as: string | null;
 }
 
-function ofExecution(column: string, table: string): string {
-  return `case when a.grant_hash is not null then (select ${column} from onceover.${table} where approval_id = a.id)
-    else (select ${column} from onceover.${table} where request_id = a.id) end`;
-}
-
 /** Give each row to `withSlices`. */
 export const SELECT_APPROVAL = `
   select ${APPROVAL_COLUMNS}, ${unlessLarge("request", "a.request")},
-    ${ofExecution("execution_id", "execution_keys")} as execution_id,
-    ${ofExecution("renewed_as", "past_executions")} as renewed_as,
+    ${CONSUMER} as execution_id,
+    case when a.grant_hash is null then (select renewed_as from onceover.past_executions where request_id = a.id)
+      else (select renewed_as from onceover.past_executions where approval_id = a.id) end as renewed_as,
     (select coalesce(json_agg(v order by v.created_at), '[]') from (
       select approver, encode(note, 'hex') as note, certificate_hash, created_at,
         (select convert_from(body, 'utf8') from onceover.certificates
