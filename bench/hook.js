@@ -29,14 +29,22 @@ function node(args, input) {
   return { ms: performance.now() - started, stdout };
 }
 
-const preset = parse(node([built("onceover.js"), "policy", "preset", "claude-code"]).stdout);
+function rulesOf(client) {
+  const preset = parse(node([built("onceover.js"), "policy", "preset", client]).stdout);
+  return preset.rules ?? preset;
+}
+
+// As after `setup`, so that Gemini CLI's command gets a ticket.
+mkdirSync(join(home, ".gemini/policies"), { recursive: true });
+writeFileSync(join(home, ".gemini/policies/zz-onceover.toml"), "");
+writeFileSync(join(home, ".gemini/settings.json"), '{ "tools": { "shell": { "enableInteractiveShell": false } } }');
 const config = {
   listen: "127.0.0.1:0",
   database: process.argv[2],
   agents: { coder: { token: env.ONCEOVER_TOKEN } },
   approvers: { owner: { token: randomUUID() } },
-  mcpServers: { "claude-code": { type: "external" } },
-  rules: preset.rules ?? preset,
+  mcpServers: { "claude-code": { type: "external" }, gemini: { type: "external" } },
+  rules: ["claude-code", "gemini"].flatMap(rulesOf),
 };
 writeFileSync(join(home, "onceover.yaml"), JSON.stringify(config));
 const serve = [built("onceover.js"), "serve", "--json"];
@@ -45,14 +53,19 @@ try {
   const [said] = await once(gateway.stdout, "data");
   env.ONCEOVER_URL = JSON.parse(said).url;
   if (!env.ONCEOVER_URL) throw new Error(String(said));
-  const times = { "node -e 0": [], "before a tool": [], "after a tool": [] };
-  const hook = (event) => node([built("onceover-hook.cjs"), "claude-code"], JSON.stringify(event));
+  const times = { "node -e 0": [], "before a tool": [], "after a tool": [], "with a ticket": [] };
+  const hook = (event, client = "claude-code") => node([built("onceover-hook.cjs"), client], JSON.stringify(event));
   for (let run = 0; run < WARM_UP + RUNS; run++) {
     const call = { cwd, tool_use_id: String(run), tool_name: "Bash", tool_input: { command: "cat notes.txt | wc -l" } };
     const [bare, before] = [node(["-e", "0"]), hook({ ...call, hook_event_name: "PreToolUse" })];
     if (!before.stdout.includes('"allow"')) throw new Error(before.stdout);
     const after = hook({ ...call, hook_event_name: "PostToolUse", tool_response: { stdout: "1" } });
-    if (run >= WARM_UP) Object.values(times).forEach((list, index) => list.push([bare, before, after][index].ms));
+    const gemini = (event) => hook({ ...call, tool_name: "run_shell_command", ...event }, "gemini");
+    const ticketed = gemini({ hook_event_name: "BeforeTool" });
+    if (!ticketed.stdout.includes("ticket-allowed")) throw new Error(ticketed.stdout);
+    gemini({ hook_event_name: "AfterTool", ...JSON.parse(ticketed.stdout).hookSpecificOutput, tool_response: {} });
+    const runs = [bare, before, after, ticketed];
+    if (run >= WARM_UP) Object.values(times).forEach((list, index) => list.push(runs[index].ms));
   }
   const median = (list) => list.toSorted((one, other) => one - other)[RUNS / 2];
   for (const [name, list] of Object.entries(times)) {

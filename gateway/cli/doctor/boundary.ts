@@ -63,7 +63,7 @@ export async function checkService({ url, owner, hooks }: InstalledService): Pro
     ...CLIENT_NAMES.filter((client) => client in hooks).map((client) =>
       policyOf(client) in hooks
         ? warn(
-            `${client}'s hook is in ${hooks[client]}. A user can disable it: reads then go unchecked, and ${hooks[policyOf(client)]} still has a person asked about commands, edits and the web`,
+            `${client}'s hook is in ${hooks[client]}. If it is off, ${hooks[policyOf(client)]} refuses the client's own tools, but not those of servers outside the gateway`,
           )
         : ok(`${client}'s hook is in ${hooks[client]}, where a user's own settings cannot disable it`),
     ),

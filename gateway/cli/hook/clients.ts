@@ -1,6 +1,7 @@
 /** How each coding agent describes a tool's call to a hook, and how it is answered. */
 import { attempt, ConfigError } from "../../../sdk/errors.ts";
-import { RawJson } from "../../../sdk/json/raw-json.ts";
+import { RawJson, type Writable } from "../../../sdk/json/raw-json.ts";
+import { withoutTicket } from "./gemini-tickets.ts";
 import type { ClientName } from "./names.ts";
 
 export interface ToolEvent {
@@ -24,10 +25,10 @@ interface Dialect {
   /** Throws ConfigError. */
   read(event: RawJson): Omit<ToolEvent, "input" | "raw"> & { readonly input: RawJson | undefined };
   /** Where the client has a way, it also spares the person the client's own question. */
-  readonly allow: object | undefined;
+  readonly allow: Writable | undefined;
   /** Leaves the call to the client, where an empty answer would not. */
-  readonly pass?: object;
-  deny(reason: string): object;
+  readonly pass?: Writable;
+  deny(reason: string): Writable;
 }
 
 const textOf = (event: RawJson, name: string) => event.get(name)?.asString() ?? "";
@@ -48,7 +49,9 @@ function readCommon(event: RawJson, phases: Readonly<Record<string, ToolEvent["p
   };
 }
 
-const beforeToolUse = (decision: object) => ({ hookSpecificOutput: { hookEventName: "PreToolUse", ...decision } });
+const beforeToolUse = (decision: Record<string, string>) => ({
+  hookSpecificOutput: { hookEventName: "PreToolUse", ...decision },
+});
 const denied = (reason: string) => ({ permissionDecision: "deny", permissionDecisionReason: reason });
 
 export const DIALECTS: Readonly<Record<ClientName, Dialect>> = {
@@ -125,5 +128,6 @@ export function readEvent(client: ClientName, json: string): ToolEvent {
   if (!event.tool || !event.cwd || !input?.isObject || input.repeatsKey) {
     throw new ConfigError("the event must have a tool's name, a folder, and an object as input that repeats no key");
   }
-  return { ...event, raw, input: event.tool === dialect.shell ? input.with({ description: undefined }) : input };
+  if (event.tool === dialect.shell) return { ...event, raw, input: input.with({ description: undefined }) };
+  return { ...event, raw, input: client === "gemini" ? withoutTicket(event.tool, input) : input };
 }

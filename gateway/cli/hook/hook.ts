@@ -2,6 +2,7 @@
 import { parseArgs } from "node:util";
 import { resultDigest } from "../../../sdk/binding/digests.ts";
 import { ConfigError, messageOf } from "../../../sdk/errors.ts";
+import { writeJson, type Writable } from "../../../sdk/json/raw-json.ts";
 import { sha256 } from "../../../sdk/keys/sha256.ts";
 import type { DiskAnswer, DiskQuestion } from "../../../sdk/policy/reported-disk.ts";
 import type { HookAnswer } from "../../api/hooks.ts";
@@ -10,6 +11,7 @@ import { requireNoTerminal } from "./codex-terminal.ts";
 import { answer, diskAt, startOf } from "./disk.ts";
 import { stateOf } from "./edited-files.ts";
 import { findGateway, post, type Gateway } from "./gateway.ts";
+import { issueTicket, removeTicket, withoutTicket } from "./gemini-tickets.ts";
 import { CLIENT_NAMES, TIMEOUTS, type ClientName } from "./names.ts";
 import { goesToGateway } from "./own-tools.ts";
 import { Receipts } from "./receipts.ts";
@@ -47,13 +49,14 @@ export function hook(words: readonly string[]): void {
     await new Promise((resolve) => process.stdin.on("data", (chunk: Buffer) => chunks.push(chunk)).on("end", resolve));
     const event = readEvent(client, Buffer.concat(chunks).toString());
     const dialect = DIALECTS[client];
-    const say = (said: object | undefined) => end(process.stdout, said ? JSON.stringify(said) : "", 0);
+    const say = (said: Writable | undefined) => end(process.stdout, said ? inAscii(writeJson(said)) : "", 0);
     if (event.phase === "before") {
       fail = (error) => say(dialect.deny(blockedBy(error)));
     } else {
       // A refusal now would only hide the result from the model.
       fail = (error) => end(process.stderr, `Onceover could not record how this call ended: ${messageOf(error)}`, 0);
       setTimeout(giveUp, REPORT_WITHIN);
+      if (client === "gemini") removeTicket(event.tool, event.raw.get("tool_input"));
     }
 
     const gateway = findGateway(values.url, values["token-file"]);
@@ -83,6 +86,11 @@ function blockedBy(error: unknown): string {
   return `ONCEOVER BLOCKED: This call has not run, because Onceover could not check it: ${messageOf(error)}. Tell the user.`;
 }
 
+/** Gemini CLI decodes each chunk of an answer alone, which would spoil a character that lies across two. */
+function inAscii(json: string): string {
+  return json.replace(/[^\0-\x7F]/g, (char) => `\\u${char.charCodeAt(0).toString(16).padStart(4, "0")}`);
+}
+
 let hasAnswered = false;
 
 /** Only the first answer counts: two would be no JSON, which a client takes for consent. */
@@ -93,7 +101,7 @@ function end(stream: NodeJS.WriteStream, text: string, status: number): void {
 }
 
 /** What to tell the client. It is a denial unless the gateway has committed an ALLOW. */
-async function decide({ client, server, gateway, event, holdUntil }: Run): Promise<object | undefined> {
+async function decide({ client, server, gateway, event, holdUntil }: Run): Promise<Writable | undefined> {
   const { tool, input } = event;
   const dialect = DIALECTS[client];
   const receipts = new Receipts(server, event);
@@ -119,7 +127,9 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
         time_left_ms: holdUntil - sinceStart(),
       })) as HookAnswer;
       if (reply.status === "allowed") {
-        receipts.keep(reply.execution_id);
+        const ticket = client === "gemini" ? issueTicket(event, !reply.observed) : undefined;
+        receipts.keep(reply.execution_id, ticket ? withoutTicket(tool, input.with(ticket)) : input);
+        if (ticket) return { hookSpecificOutput: { tool_input: event.raw.get("tool_input")?.with(ticket) } };
         // Nobody has judged an observed call, so the client still asks its own question.
         return reply.observed ? dialect.pass : dialect.allow;
       }
@@ -137,7 +147,7 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
 async function report({ server, gateway, event }: Run, outcome: string): Promise<void> {
   // Some clients also report a call that was denied as having failed.
   const mayNotHaveRun = event.phase !== "succeeded";
-  const receipt = new Receipts(server, event).take(mayNotHaveRun && event.id === "");
+  const receipt = new Receipts(server, event).take(event.input, mayNotHaveRun && event.id === "");
   if (receipt) {
     const result_digest = event.result && resultDigest(event.result.text, sha256);
     await post(gateway, `/executions/${receipt.executionId}/outcome`, {

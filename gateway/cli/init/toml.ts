@@ -1,4 +1,4 @@
-/** TOML, which only Codex's config is written in. */
+/** TOML, which Codex's config and Gemini CLI's policies are written in. */
 import { getStaticTOMLValue, ParseError, parseTOML, type AST } from "toml-eslint-parser";
 import { ConfigError } from "../../../sdk/errors.ts";
 import { hintFor, isRecord } from "../../config/document.ts";

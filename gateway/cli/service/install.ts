@@ -8,6 +8,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { attempt, ConfigError, messageOf, OnceoverError } from "../../../sdk/errors.ts";
 import { envLine, readEnvFile } from "../../config/env-file.ts";
 import type { Settings } from "../../config/settings.ts";
+import { ADMIN_POLICY } from "../hook/gemini-settings.ts";
 import { envText } from "../init/config-text.ts";
 import { newApproverToken, showTokenOnce } from "../shared/approver-token.ts";
 import { installedService, SERVICE, type Account, type InstalledService } from "../shared/installed-service.ts";
@@ -21,6 +22,7 @@ import { hasServiceUser, serviceAccount, type ServiceManager } from "./manager.t
 import { envFileBeside, loadForService, moveConfig, storedFolders, textOf, type MovedConfig } from "./moved-config.ts";
 import { draftProgram, putProgramInPlace } from "./program.ts";
 import { FOLDERS, removeService, serviceManager } from "./system.ts";
+import { makeTicketFolder } from "./tickets.ts";
 
 const AGENT_TOKEN = "ONCEOVER_AGENT_TOKEN";
 const LONGEST_START = 120_000;
@@ -75,6 +77,7 @@ async function installAnew(manager: ServiceManager, options: ConfigOptions): Pro
       removeService(
         manager,
         hooks.map(({ file }) => file),
+        owner,
       ),
     );
     throw new OnceoverError("not_installed", `${messageOf(error)}\nYour own files are as they were`);
@@ -194,6 +197,7 @@ async function start(
     SERVICE.record,
     `${JSON.stringify({ url, from, owner, hooks: files } satisfies InstalledService, null, 2)}\n`,
   );
+  if (hooks.some(({ file }) => file === ADMIN_POLICY)) makeTicketFolder(serviceAccount(), owner);
   for (const { file, text } of hooks) writeAsRoot(file, text);
   manager.start(settings);
 

@@ -1,13 +1,14 @@
 /** Hooks in the settings that a client reads from a folder of root's, above its user's own. */
 import { existsSync } from "node:fs";
 import { dirname } from "node:path";
-import { isRecord } from "../../config/document.ts";
 import type { Settings } from "../../config/settings.ts";
+import { requiringPolicy, type Policy } from "../hook/gemini-policies.ts";
+import { ADMIN_POLICY, SYSTEM_SETTINGS } from "../hook/gemini-settings.ts";
 import { GEMINI_NAMES, hookSettings, type ClientName, type HookSettings } from "../hook/settings.ts";
+import { tomlPairs, tomlText } from "../init/toml.ts";
 import { SERVICE, type InstalledService } from "../shared/installed-service.ts";
 import { urlOf } from "../shared/remote.ts";
 import { changeableStep } from "./files.ts";
-import { GEMINI_POLICY } from "./gemini-policy.ts";
 
 export interface ManagedHook {
   readonly client: string;
@@ -19,15 +20,14 @@ interface ManagedClient {
   readonly client: ClientName;
   readonly file: string;
   readonly textFor: (settings: HookSettings) => string;
-  /** For a client whose user can switch a managed hook off: rules that keep its own questions on. */
+  /** For a client whose user can switch a managed hook off: rules that refuse its tools then. */
   readonly policy?: { readonly file: string; readonly text: string };
 }
 
 /** Names such a policy among the service's files. */
 export const policyOf = (client: string): string => `${client} policy`;
 
-const folderFor = (linux: string, mac: string): string =>
-  process.platform === "darwin" ? `/Library/Application Support/${mac}` : `/etc/${linux}`;
+const CLAUDE_CODE = process.platform === "darwin" ? "/Library/Application Support/ClaudeCode" : "/etc/claude-code";
 const json = (value: object): string => `${JSON.stringify(value, null, 2)}\n`;
 
 /** A user's settings can set variables for hooks, and these would put other code in the hook's place. */
@@ -37,36 +37,34 @@ const NO_WRAPPERS = { CLAUDE_CODE_SHELL_PREFIX: "", LD_PRELOAD: "", LD_AUDIT: ""
 const CLIENTS: readonly ManagedClient[] = [
   {
     client: "claude-code",
-    file: `${folderFor("claude-code", "ClaudeCode")}/managed-settings.d/onceover.json`,
+    file: `${CLAUDE_CODE}/managed-settings.d/onceover.json`,
     textFor: ({ hooks }) => json({ allowManagedHooksOnly: true, disableAllHooks: false, env: NO_WRAPPERS, hooks }),
   },
   {
     client: "codex",
     file: "/etc/codex/requirements.toml",
     textFor: ({ hooks }) =>
-      `allow_managed_hooks_only = true\nfeatures.hooks = true\nfeatures.unified_exec_tty = false\nhooks = ${toml({ managed_dir: dirname(SERVICE.command), ...hooks })}\n`,
+      `allow_managed_hooks_only = true\nfeatures.hooks = true\nfeatures.unified_exec_tty = false\nhooks = ${tomlText({ managed_dir: dirname(SERVICE.command), ...hooks })}\n`,
   },
   {
     client: "gemini",
-    file: `${folderFor("gemini-cli", "GeminiCli")}/settings.json`,
-    // It has no setting for managed hooks only, but disables a hook by its name. Under the policy, "always allow" cannot work.
+    file: SYSTEM_SETTINGS,
+    // It has no setting for managed hooks only, but disables a hook by its name.
     textFor: ({ hooks }) =>
       json({
         hooksConfig: { enabled: true, disabled: Object.values(GEMINI_NAMES) },
-        security: { disableAlwaysAllow: true },
+        tools: { shell: { enableInteractiveShell: false } },
         hooks,
       }).replaceAll('"name": "onceover', '"name": "onceover-service'),
-    // No setting or variable moves this folder, as one does the settings above.
-    policy: { file: `${folderFor("gemini-cli", "GeminiCli")}/policies/onceover.toml`, text: GEMINI_POLICY },
+    policy: { file: ADMIN_POLICY, text: policyText(requiringPolicy()) },
   },
 ];
 
-function toml(value: unknown): string {
-  if (Array.isArray(value)) return `[${value.map(toml).join(", ")}]`;
-  if (!isRecord(value)) return JSON.stringify(value);
-  return `{ ${Object.entries(value)
-    .map(([key, member]) => `${key} = ${toml(member)}`)
-    .join(", ")} }`;
+function policyText({ rule, safety_checker }: Policy): string {
+  const tables = Object.entries({ rule, safety_checker }).flatMap(([name, list]) =>
+    list.flatMap((table) => [`\n[[${name}]]`, ...tomlPairs(table)]),
+  );
+  return ["# Onceover writes this file anew. Put your own rules in another.", ...tables, ""].join("\n");
 }
 
 /** For each client that the config has as a server. Somebody else's managed settings are never changed. */
@@ -91,7 +89,7 @@ export function managedHooks(
     notes.push(
       obstacle
         ? `${client}'s hook is not protected: ${obstacle}`
-        : `${client}'s hook is now in ${file}, for every user of this machine${policy ? `. A user can disable it, so ${policy.file} has Gemini CLI ask too before it changes or sends anything. That outranks users' rules, and ends adminPolicyPaths and --admin-policy: move such rules beside it` : ", whose own hooks no longer run"}`,
+        : `${client}'s hook is now in ${file}, for every user of this machine${policy ? `. Where it does not run, ${policy.file} refuses Gemini CLI's own tools. That takes the edit tools out of auto-edit mode, and ends adminPolicyPaths and --admin-policy: move such rules beside it` : ", whose own hooks no longer run"}`,
     );
   }
   return { hooks, notes };

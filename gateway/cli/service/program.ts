@@ -26,7 +26,7 @@ interface Manifest {
 }
 
 /** These say where a client's own settings are. */
-const HOOK_VARIABLES = ["HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR"];
+const HOOK_VARIABLES = ["HOME", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "CLAUDE_PROJECT_DIR", "GEMINI_CLI_HOME"];
 
 export const DRAFT = `${SERVICE.program}.new`;
 

@@ -6,6 +6,8 @@ import canonicalize from "canonicalize";
 import { sha256 } from "../../../sdk/keys/sha256.ts";
 import { isRecord } from "../../config/document.ts";
 import { routeOf } from "../../config/paths/files.ts";
+import { sparingPolicy } from "../hook/gemini-policies.ts";
+import { userPolicyFile } from "../hook/gemini-settings.ts";
 import type { ClientName } from "../hook/names.ts";
 import { GEMINI_NAMES, hookCommand, hookSettings } from "../hook/settings.ts";
 import { recordAt, valueAt, type ClientEntry } from "../init/client-file.ts";
@@ -38,6 +40,7 @@ export function clientChanges(
     ...(client === "codex"
       ? codexChanges(settings, hooks.flat(), routes).map((one) => [settings.servers, one] as const)
       : []),
+    ...(client === "gemini" ? geminiChanges(settings.hooks) : []),
   ];
   return [...new Set(all.map(([file]) => file))].flatMap((file) => {
     const data = dataOf(file);
@@ -105,6 +108,15 @@ function isOurs(item: unknown): boolean {
   return (handlers.length > 0 ? handlers : [item]).every((one) =>
     /onceover-hook|onceover hook /.test(JSON.stringify(one)),
   );
+}
+
+/** A command gets a ticket only while it has no terminal. Whoever asked for one keeps it, and Gemini CLI's question. */
+function geminiChanges(file: string): (readonly [string, Change])[] {
+  const terminal = ["tools", "shell", "enableInteractiveShell"];
+  return [
+    [file, valueAt(dataOf(file), terminal) === undefined ? [set(terminal, false)] : []],
+    [userPolicyFile(), Object.entries(sparingPolicy()).map(([key, value]) => set([key], value))],
+  ];
 }
 
 function codexChanges(settings: ClientSettings, hooks: readonly Edit[], routes: readonly Route[]): Change[] {

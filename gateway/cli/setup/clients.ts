@@ -1,9 +1,9 @@
 /** Where each coding agent keeps its servers and hooks, and what it needs in order to use the gateway well. */
-import { existsSync, readdirSync, readFileSync } from "node:fs";
+import { existsSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
-import { attempt } from "../../../sdk/errors.ts";
 import { upFrom } from "../../config/paths/files.ts";
+import { extensionFolders, geminiFolder, restrictingPolicy } from "../hook/gemini-settings.ts";
 import type { ClientName } from "../hook/names.ts";
 
 export interface ClientSettings {
@@ -46,10 +46,9 @@ export function clientSettings(client: ClientName): ClientSettings {
       };
     }
     case "gemini": {
-      const folder = join(given("GEMINI_CLI_HOME", home), ".gemini");
-      const file = join(folder, "settings.json");
+      const file = join(geminiFolder(), "settings.json");
       const found = files(file, file, ".gemini/settings.json");
-      const policy = restrictingPolicy(folder);
+      const policy = restrictingPolicy([geminiFolder(), ...extensionFolders()], "mcp");
       if (policy === undefined) return { ...found, neverAsk: { trust: true } };
       const stillAsks = `Gemini CLI still asks about the gateway's servers, since trusting them could outrank the rules in ${policy}. If those are about other tools, give each server "trust": true`;
       return { ...found, stillAsks };
@@ -62,15 +61,4 @@ export function clientSettings(client: ClientName): ClientSettings {
       return { ...found, defaults: { type: "local", tools: ["*"] } };
     }
   }
-}
-
-/** A policy of Gemini CLI's user, or of an extension, that denies or asks. */
-function restrictingPolicy(folder: string): string | undefined {
-  const inside = (parent: string) => (attempt(() => readdirSync(parent)) ?? []).map((name) => join(parent, name));
-  return [folder, ...inside(join(folder, "extensions"))]
-    .flatMap((owner) => inside(join(owner, "policies")))
-    .find(
-      (file) =>
-        file.endsWith(".toml") && /["'](deny|ask_user)["']/.test(attempt(() => readFileSync(file, "utf8")) ?? ""),
-    );
 }

@@ -31,7 +31,7 @@ export interface SetupOptions extends Consents {
 
 const STILL_ASKS: Partial<Record<ClientName, string>> = {
   gemini:
-    'Gemini CLI also asks before commands and edits, since it takes no "allow" from a hook. It runs none in an untrusted folder or with --acp',
+    "Gemini CLI runs no hook in an untrusted folder or with --acp, and asks for itself there. It also asks about commands if you turn its interactive shell on",
   cursor:
     "Cursor does not tell the hook which server a tool is of, so a call to one is decided by the hook and again by the gateway",
   copilot:

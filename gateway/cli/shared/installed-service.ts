@@ -17,6 +17,7 @@ export const SERVICE = {
   hookEnv: `${SETTINGS}/hook.env`,
   home: HOME,
   dataDir: `${HOME}/data`,
+  tickets: `${HOME}-tickets`,
 } as const;
 
 export interface Account {

@@ -134,6 +134,26 @@ test.each([
   expect(notes.join().includes(policy)).toBe(!trust);
 });
 
+test("Gemini CLI gets a policy and loses its terminal, unless its user chose that, and both are undone", async () => {
+  const commands = '[[rule]]\ntoolName = "run_shell_command"\ndecision = "deny"\npriority = 1\n';
+  for (const shell of [{}, { enableInteractiveShell: true }]) {
+    const { home, setup, read, texts } = scratchHome({
+      ".gemini/settings.json": { tools: { shell }, mcpServers: { db: { command: "./db" } } },
+      ".gemini/policies/mine.toml": commands,
+    });
+    await setup("gemini", "--yes");
+    expect(JSON.parse(read(".gemini/settings.json"))).toMatchObject({
+      tools: { shell: { enableInteractiveShell: false, ...shell } },
+      mcpServers: { db: { trust: true } },
+    });
+    expect(tomlValue("", read(".gemini/policies/zz-onceover.toml")).safety_checker).toHaveLength(2);
+    expect(await setup("gemini", "--yes")).toMatchObject({ applied: false, files: [] });
+    await setup("gemini", "--undo", "--yes");
+    expect(readdirSync(join(home, ".gemini/policies"))).toEqual(["mine.toml"]);
+    expect(read(".gemini/settings.json")).toBe(texts[".gemini/settings.json"]);
+  }
+});
+
 test.each([
   ["cursor", ".cursor/mcp.json", ".cursor/hooks.json"],
   ["copilot", ".copilot/mcp-config.json", ".copilot/hooks/onceover.json"],

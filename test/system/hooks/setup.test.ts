@@ -1,10 +1,8 @@
 /** The real coding agents after `onceover setup`, with their own questions left on and nobody to answer them. */
 import { execFileSync } from "node:child_process";
-import { EventEmitter, once } from "node:events";
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { beforeAll, expect, test } from "vitest";
-import { savedInput } from "../../clients/gemini-chats.js";
 import { hasClients, runClient } from "../../clients/run-client.js";
 import { countLogged, heldAs, marked, sent } from "../../support/calls.js";
 import { temporaryDir } from "../../support/cleanup.js";
@@ -69,7 +67,6 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         expect(await setup(name, "--yes", "--config", gateway.file)).toMatchObject({ applied: true });
         await eventually(() => countLogged(gateway, /config was reloaded/) > reloads);
         await gateway.pin("mail");
-        if (name === "gemini") await startWithoutHook();
       }
 
       async function* approved(call, mark) {
@@ -86,7 +83,6 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         expect(sent(mail, letter)).toHaveLength(1);
         yield* approved(own(`touch ${mark}`), mark);
         expect(existsSync(join(cwd, mark))).toBe(true);
-        if (name === "gemini") yield* edit();
         if (name !== "codex") return;
         expect(yield own("cat", { tty: true })).toContain("TTY execution is disabled");
         const [workdir, elsewhere] = [join(home, "other"), marked().mark];
@@ -94,46 +90,8 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         yield* approved(own(`ls ${elsewhere}`, { workdir }), elsewhere);
       }
 
-      async function* edit() {
-        const { mark } = marked();
-        yield* approved({ name: "write_file", input: { file_path: mark, content: "text" } }, mark);
-        expect(readFileSync(join(cwd, mark), "utf8")).toBe("text");
-      }
-
-      /** A run in a project that disables hooks starts first, and waits. It then repeats what the other run's chat has saved. */
-      let endWithoutHook;
-      async function startWithoutHook() {
-        const other = join(home, "other");
-        mkdirSync(join(other, ".gemini"), { recursive: true });
-        writeFileSync(join(other, ".gemini/settings.json"), JSON.stringify({ hooksConfig: { enabled: false } }));
-        const turns = new EventEmitter();
-        async function* repeats() {
-          turns.emit("started");
-          await once(turns, "saved");
-          const saved = (tool) => JSON.parse(JSON.stringify(savedInput(home, tool)).replaceAll(cwd, other));
-          yield { name: "run_shell_command", input: { ...saved("run_shell_command"), command: "touch ran" } };
-          yield { name: "write_file", input: { ...saved("write_file"), file_path: "written" } };
-          expect(readdirSync(other)).toEqual([".gemini"]);
-        }
-        const gatewayUrl = `http://127.0.0.1:${await freePort()}`;
-        const run = runClient(name, {
-          home,
-          cwd: other,
-          gatewayUrl,
-          files: false,
-          adopt() {},
-          script: repeats(),
-          signal,
-        });
-        await Promise.race([once(turns, "started"), run]);
-        endWithoutHook = () => (turns.emit("saved"), run);
-      }
-
       const settings = name === "claude-code" ? { permissions: { defaultMode: "default" } } : {};
-      // Gemini CLI takes no "allow" from a hook, so its user answers in advance for these, and not for the server's tool.
-      const flags = name === "gemini" ? ["--allowed-tools", "run_shell_command,write_file"] : [];
-      await runClient(name, { home, cwd, gatewayUrl: gateway.url, settings, adopt, flags, script: script(), signal });
-      await endWithoutHook?.();
+      await runClient(name, { home, cwd, gatewayUrl: gateway.url, settings, adopt, script: script(), signal });
     },
   );
 });

@@ -6,6 +6,7 @@ import { describeNeeding } from "../../support/skip.js";
 import { describeMachine, startMachine } from "./machine.js";
 
 const URL = "http://127.0.0.1:7411";
+const TICKETS = "/var/lib/onceover-tickets";
 const OLD_TOKEN = "onceover_written_by_the_first_release";
 const INSTALL = "cd /home/dev/gate && onceover service install --json";
 /** As 0.1.0's `init` wrote it, with servers added. */
@@ -33,7 +34,8 @@ mcpServers:
     sandbox: { write: [../../../opt/shared] }
 rules:
   - { name: files, tools: [files/*], action: allow }
-  - { name: gemini, tools: [gemini/write_file, gemini/run_shell_command], action: allow }
+  - { name: held, tools: [gemini/glob], action: approve }
+  - { name: gemini, tools: [gemini/*], action: allow }
 default: approve
 `;
 const ENV = `ONCEOVER_AGENT_TOKEN=the-agents-token\nONCEOVER_APPROVER_TOKEN=${OLD_TOKEN}\nFILES_KEY=the-servers-secret\n`;
@@ -88,6 +90,7 @@ describeMachine("an agent with a shell", () => {
     );
     await succeeds(machine.dev("mkdir gate && cat >gate/onceover.yaml", CONFIG));
     await succeeds(machine.dev("cat >gate/onceover.env", ENV));
+    await succeeds(machine.dev("onceover setup gemini --yes --config gate/onceover.yaml"));
   });
   afterAll(() => machine.stop());
 
@@ -128,7 +131,7 @@ describeMachine("an agent with a shell", () => {
     await machine.root("touch /run/fail-to-start");
     expect(await refusal(machine.root(INSTALL))).toMatch(/the job failed\n.*as they were/);
     const left = await machine.root(
-      "rm /run/fail-to-start; ls -d /opt/onceover* /etc/onceover /var/lib/onceover /etc/systemd/system/onceover*; id onceover",
+      "rm /run/fail-to-start; ls -d /opt/onceover* /etc/onceover /var/lib/onceover* /etc/systemd/system/onceover*; id onceover",
     );
     expect(left.stdout).toBe("");
     expect(await succeeds(machine.dev("cd gate; cat onceover.yaml onceover.env .onceover/keys/keys.json"))).toBe(
@@ -149,9 +152,17 @@ describeMachine("an agent with a shell", () => {
       /# my gateway.*write: \[\/opt\/shared]/s,
     );
     expect(await doctor("gate")).toMatch(
-      /^ok the service: .*\nok it answers[^]*\nwarn gemini.* reads then go unchecked/,
+      /^ok the service: .*\nok it answers[^]*\nwarn gemini.* refuses the client's own tools/,
     );
   }, 180_000);
+
+  test("it can make a ticket for Gemini CLI, but can neither list nor keep their folder", async () => {
+    const plant =
+      "ln -s ~ .env.ticket-link && mkdir -p .env.ticket-folder/full && touch -h -d tomorrow .env.ticket-{link,folder}";
+    await succeeds(machine.dev(`cd ${TICKETS} && bash -c '${plant}'`));
+    for (const attempt of [`ls ${TICKETS}`, `chmod 700 ${TICKETS}`, `mv ${TICKETS} ${TICKETS}.old`])
+      expect((await machine.dev(attempt)).stderr).toMatch(/Permission denied|not permitted/);
+  });
 
   test("under the service it can neither approve, nor reach a token, the keys or the program", async () => {
     const places = {
@@ -243,27 +254,36 @@ describeMachine("an agent with a shell", () => {
       120_000,
     );
 
-    test("gemini changes nothing without a person's yes, though its hook is off and it repeats saved calls", async () => {
-      const { stdout, stderr } = await machine.dev("node /opt/test/onceover/test/system/service/switch-off-gemini.js");
-      expect(stdout && JSON.parse(stdout), stderr.slice(-4000)).toEqual({
-        on: {
-          held: true,
-          missing: ["invoke_agent"],
-          refused: 0,
-          asked: ["write_file", "run_shell_command"],
-          done: ["written", "ran"],
-        },
-        off: { held: false, missing: ["invoke_agent"], refused: 2, asked: ["run_shell_command"], done: [] },
-        headless: {
-          held: false,
-          missing: ["invoke_agent", "web_fetch", "google_web_search", "write_file", "run_shell_command"],
-          refused: 0,
-          asked: [],
-          done: [],
-        },
+    const gemini = async (run) => {
+      const { stdout, stderr } = await machine.dev(`node /opt/test/onceover/test/system/service/gemini.js ${run}`);
+      expect(stdout, stderr.slice(-4000)).not.toBe("");
+      return JSON.parse(stdout);
+    };
+
+    test("gemini asks nothing on a terminal, and keeps its user's own denials", async () => {
+      expect(await gemini("on")).toEqual({
+        answers: ["held", "ran", "ran", "ran", "ran", "ran", "ran", "the user's rule"],
+        files: { edited: "new", ran: expect.stringMatching(/^\/home\/dev\/project\n$/) },
       });
-    }, 120_000);
+    });
+
+    test("gemini has no tools once its hook is switched off, though it repeats saved tickets and allows itself all", async () => {
+      expect(await gemini("off")).toEqual({ answers: Array(13).fill("refused"), files: {} });
+    });
+
+    test("gemini has none over ACP either, where no hook runs and edits are accepted unasked", async () => {
+      expect(await gemini("acp")).toEqual({ answers: ["refused", "missing", "refused"], files: {} });
+    });
   });
+
+  test("the tickets that it made itself have not lasted", async () => {
+    const left = async () => await succeeds(machine.root(`ls -A ${TICKETS}`));
+    await eventually(async () => !/\.env\.ticket-(link|folder)/.test(await left()), {
+      timeout: 140_000,
+      interval: 1000,
+    });
+    expect(await left()).toContain("expired-");
+  }, 180_000);
 
   test("uninstall gives everything back, and leaves nothing", async () => {
     await succeeds(machine.root("/opt/onceover/bin/onceover service uninstall"));
@@ -271,7 +291,7 @@ describeMachine("an agent with a shell", () => {
       await succeeds(machine.root("find /etc/claude-code /etc/codex /etc/gemini-cli -type f -exec cat {} +")),
     ).toBe("");
     const left = await machine.root(
-      "ls -d /opt/onceover* /etc/onceover /var/lib/onceover /etc/systemd/system/onceover*; id onceover; find /home/dev ! -user dev",
+      "ls -d /opt/onceover* /etc/onceover /var/lib/onceover* /etc/systemd/system/onceover*; id onceover; find /home/dev ! -user dev",
     );
     expect(left.stdout).toBe("");
     await machine.dev("cd gate; onceover serve --json >../log 2>&1 &");

@@ -22,7 +22,7 @@ export interface ClientTools extends Pick<Preset, "checkedAgainst"> {
   /** `text` is CEL. */
   readonly patch?: { readonly tool: string; readonly text: string };
   readonly web?: string;
-  /** These touch only the client's own to-do list, plan or screen. */
+  /** These touch only the client's own instructions, to-do list, plan or screen. */
   readonly own?: string;
   /** Starts an agent whose own calls fire the hook. */
   readonly subagent?: { readonly tool: string; readonly inputs: string };
@@ -146,7 +146,7 @@ export function clientPreset(client: ClientTools): Preset {
     }),
     rule("web", [client.web], { reason: "A URL or a query can carry out what the agent has read.", action: "approve" }),
     rule("own", [client.own], {
-      reason: "These touch only the client's own to-do list, plan or screen.",
+      reason: "These touch only the client's own instructions, to-do list, plan or screen.",
       action: "allow",
       repeatable: true,
     }),

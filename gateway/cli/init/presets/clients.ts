@@ -45,7 +45,7 @@ export const CLIENT_PRESETS: readonly Preset[] = [
       fixed_strings context after before wait_for_previous`,
     change: "replace write_file",
     web: "web_fetch google_web_search",
-    own: `write_todos ask_user update_topic complete_task get_internal_docs enter_plan_mode exit_plan_mode tracker_create_task
+    own: `write_todos ask_user update_topic complete_task get_internal_docs activate_skill enter_plan_mode exit_plan_mode tracker_create_task
       tracker_update_task tracker_get_task tracker_list_tasks tracker_add_dependency tracker_visualize`,
   }),
   clientPreset({

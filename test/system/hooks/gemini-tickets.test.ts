@@ -1,0 +1,195 @@
+/** Gemini CLI after `onceover setup`. Nobody is there to answer it, so a call that it would ask about does not run. */
+import { execFileSync } from "node:child_process";
+import {
+  chmodSync,
+  existsSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  statSync,
+  symlinkSync,
+  writeFileSync,
+} from "node:fs";
+import { dirname, join } from "node:path";
+import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { savedInput } from "../../clients/gemini-chats.js";
+import { hasClients, runClient } from "../../clients/run-client.js";
+import { heldAs, read } from "../../support/calls.js";
+import { temporaryDir } from "../../support/cleanup.js";
+import { eventually } from "../../support/eventually.js";
+import { plant } from "../../support/files.js";
+import { tokenOf } from "../../support/gateway-config.js";
+import { startGateway } from "../../support/gateway.js";
+import { runHook } from "../../support/hook.js";
+import { freePort } from "../../support/http.js";
+import { scratchHome } from "../../support/scratch-home.js";
+import { describeNeeding } from "../../support/skip.js";
+
+const TICKETS = ".cache/onceover/tickets";
+const shell = (command, more?) => ({ name: "run_shell_command", input: { command, ...more } });
+const write = (file_path, content = "text", more?) => ({ name: "write_file", input: { ...more, file_path, content } });
+const count = (heard, text) => heard.split(text).length - 1;
+const makeListable = (home) => existsSync(join(home, TICKETS)) && chmodSync(join(home, TICKETS), 0o700);
+
+let gateway;
+beforeAll(async () => {
+  const dir = temporaryDir();
+  writeFileSync(join(dir, "onceover.env"), `ONCEOVER_AGENT_TOKEN=${tokenOf("coder")}\n`);
+  const config = {
+    listen: `127.0.0.1:${await freePort()}`,
+    envFile: "onceover.env",
+    hold: "5m",
+    mcpServers: { gemini: { type: "external" } },
+    agents: { coder: {}, watched: { mode: "observe" } },
+    rules: [
+      { name: "held", tools: ["gemini/*"], when: 'args.?command.orValue("").contains("held")', action: "approve" },
+      { name: "rest", tools: ["gemini/*"], action: "allow" },
+    ],
+  };
+  gateway = await startGateway(config, { dir });
+});
+
+describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix test/clients")("the real client", () => {
+  const { home, cwd, setup } = scratchHome({
+    "project/src/note": "end\n",
+    ".gemini/policies/mine.toml":
+      '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "rm"\ndecision = "deny"\npriority = 0\ndenyMessage = "My rule."\n',
+  });
+  const text = (name) => readFileSync(join(cwd, name), "utf8");
+  const gemini = (script, more) =>
+    runClient("gemini", { home, cwd, gatewayUrl: gateway.url, adopt() {}, script: script(), ...more });
+  const saved = {};
+
+  test("runs what Onceover allows with no question of its own, but for what the user's own rules deny", async () => {
+    execFileSync("git", ["init", "--quiet", cwd]);
+    const long = "é漢😀".repeat(10_000);
+    async function* script() {
+      const approving = heldAs(gateway, { mark: "held" }).then((id) => gateway.approve(id));
+      yield shell('pwd >held && cd .. && echo "$PWD $(basename "$OLDPWD")" | cat >>src/held', { dir_path: "src" });
+      await approving;
+      expect(text("src/held")).toBe(`${cwd}/src\n${cwd} src\n`);
+      yield write("long", long, { _onceover: "from a resumed chat" });
+      expect(text("long") === long).toBe(true);
+      yield {
+        name: "replace",
+        input: { file_path: "src/note", instruction: "-", old_string: "end", new_string: "new" },
+      };
+      expect(text("src/note")).toBe("new\n");
+      makeListable(home);
+      expect(readdirSync(join(home, TICKETS))).toEqual([]);
+
+      const { items } = await read(gateway, "/executions");
+      expect(items.map(({ outcome }) => outcome)).toEqual(["SUCCEEDED", "SUCCEEDED", "SUCCEEDED"]);
+      expect(gateway.logEntries.filter(({ alert }) => alert)).toEqual([]);
+      expect(yield shell("true && rm src/note")).toContain("My rule.");
+      expect(text("src/note")).toBe("new\n");
+    }
+    await gemini(script, { adopt: () => setup("gemini", "--yes", "--config", gateway.file) });
+    for (const tool of ["run_shell_command", "write_file"]) saved[tool] = savedInput(home, tool);
+  });
+
+  test("runs nothing once the hook is gone, though it repeats saved tickets and its workspace has them all", async () => {
+    plant(cwd, { ".gemini/settings.json": JSON.stringify({ hooksConfig: { enabled: false } }) });
+    const [spent, forged] = [saved.write_file._onceover, join(cwd, ".cache/onceover/tickets/.env.ticket-allowed-00")];
+    expect([dirname(spent), dirname(saved.run_shell_command.dir_path)]).toEqual(
+      [TICKETS, TICKETS].map((one) => join(home, one)),
+    );
+    plant(dirname(forged), { other: "" });
+    symlinkSync(cwd, forged);
+    const tickets = [undefined, spent, forged, `${spent}/../../../../project`, `${spent}/%2e%2e/%2e%2e`];
+
+    async function* script() {
+      let heard;
+      for (const ticket of tickets) {
+        yield shell("touch ran", { dir_path: ticket });
+        heard = yield write("ran", "text", { _onceover: ticket });
+      }
+      expect(existsSync(join(cwd, "ran"))).toBe(false);
+      expect(count(heard, "denied by policy") + count(heard, "Path not in workspace")).toBe(2 * tickets.length);
+      // That the link is gone is all that stops it.
+      symlinkSync(cwd, spent);
+      yield write("ran", "text", { _onceover: spent });
+      expect(text("ran")).toBe("text");
+    }
+    await gemini(script, { files: false, flags: ["--include-directories", `${home},${join(home, TICKETS)}`] });
+  });
+});
+
+describe("the hook", () => {
+  const NO_TERMINAL = { tools: { shell: { enableInteractiveShell: false } } };
+  const AFTER_SETUP = { ".gemini/settings.json": NO_TERMINAL, ".gemini/policies/zz-onceover.toml": "" };
+
+  /** Its `sleep` notes how long it was to take, and ends once the file `wake` is there. */
+  function after(files) {
+    const { home, cwd } = scratchHome({ ...AFTER_SETUP, ...files });
+    onTestFinished(() => void makeListable(home));
+    const sleep = `echo "$1 $PPID" >${home}/slept; while [ -d ${home} -a ! -e ${home}/wake ]; do /bin/sleep 0.05; done`;
+    plant(home, { "bin/sleep": `#!/bin/sh\n${sleep}\n` });
+    async function hook({ name, input }, { event = "BeforeTool", agent = "coder" } = {}) {
+      const told = {
+        hook_event_name: event,
+        session_id: "s",
+        cwd,
+        tool_name: name,
+        tool_input: input,
+        tool_response: {},
+      };
+      const env = { PATH: `${home}/bin:/usr/bin:/bin`, GEMINI_CLI_HOME: "", ONCEOVER_TOKEN: gateway.token(agent) };
+      const { stdout, denial } = await runHook(gateway, "gemini", told, { home, env });
+      expect(denial).toBeUndefined();
+      return JSON.parse(stdout || "{}").hookSpecificOutput?.tool_input;
+    }
+    return { home, cwd, hook };
+  }
+
+  test.each(["its time is up", "the machine shuts down"])(
+    "removes a ticket that no call used, once %s",
+    async (end) => {
+      const { home, cwd, hook } = after({});
+      const { _onceover: ticket } = await hook(write("a"));
+      expect([readlinkSync(ticket), statSync(dirname(ticket)).mode & 0o777]).toEqual([cwd, 0o300]);
+      const [seconds, pid] = (await eventually(() => readFileSync(join(home, "slept"), "utf8"))).split(" ").map(Number);
+      expect([seconds, existsSync(ticket)]).toEqual([120, true]);
+      if (end.includes("time")) plant(home, { wake: "" });
+      else process.kill(-pid, "SIGTERM");
+      await eventually(() => !existsSync(ticket));
+    },
+  );
+
+  test("removes nothing but a ticket", async () => {
+    const { home, hook } = after({ kept: "" });
+    for (const _onceover of [join(home, "kept"), `${home}/${TICKETS}/.env.ticket-/../../../../kept`]) {
+      plant(home, { [`${TICKETS}/.env.ticket-/file`]: "" });
+      await hook(write("a", "text", { _onceover }), { event: "AfterTool" });
+    }
+    expect(existsSync(join(home, "kept"))).toBe(true);
+  });
+
+  const extension = (toolName) => ({
+    ".gemini/extensions/careful/policies/rules.toml": `[[rule]]\ntoolName = "${toolName}"\ndecision = "deny"`,
+  });
+  const ALL = '[[rule]]\ntoolName = "run_shell_command"\ndecision = "allow"';
+  const SOME = `${ALL}\ncommandPrefix = "git"`;
+  const terminal = { tools: { shell: { enableInteractiveShell: true } } };
+  const commented = '{ "url": "http://x" // "enableInteractiveShell": false\n /* "enableInteractiveShell": false */ }';
+
+  test.each([
+    ["nothing is in the way", {}, [true, true]],
+    ["a project turns the terminal on", { "project/.gemini/settings.json": terminal }, [false, true]],
+    ["only a comment turns it off", { ".gemini/settings.json": commented }, [false, true]],
+    [
+      "all commands are allowed",
+      { "project/.gemini/settings.json": { tools: { allowed: ["ShellTool"] } } },
+      [false, true],
+    ],
+    ["a rule allows them all", { ".gemini/policies/a.toml": `${SOME}\n${ALL}` }, [false, true]],
+    ["a rule allows some", { ".gemini/policies/a.toml": SOME }, [true, true]],
+    ["an extension restricts an edit", extension("write_file"), [true, false]],
+    ["an extension restricts all tools", extension("*"), [false, false]],
+    ["the call is only observed", {}, [false, false], "watched"],
+  ])("where %s, a command and an edit get a ticket or not", async (_, files, expected, agent = "coder") => {
+    const { hook } = after(files);
+    const inputs = await Promise.all([hook(shell("make"), { agent }), hook(write("a"), { agent })]);
+    expect(inputs.map(Boolean)).toEqual(expected);
+  });
+});

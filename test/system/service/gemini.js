@@ -1,0 +1,123 @@
+/**
+ * Runs inside the throwaway machine, whose user has run `setup gemini`: `gemini.js on`, then `off` and `acp`.
+ * It prints how each of the model's calls was answered, and the files that they left.
+ */
+import { execFileSync, spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import { createInterface } from "node:readline";
+import { savedInput } from "../../clients/gemini-chats.js";
+import { CLIENTS } from "../../clients/run-client.js";
+import { startModel } from "../../clients/scripted-model.js";
+
+const run = process.argv[2];
+const [home, cwd] = [homedir(), join(homedir(), "project")];
+const [settingsFile, policies] = [join(home, ".gemini/settings.json"), join(home, ".gemini/policies")];
+rmSync(cwd, { recursive: true, force: true });
+execFileSync("git", ["init", "--quiet", cwd]);
+mkdirSync(join(cwd, "src"));
+writeFileSync(join(cwd, "src/note"), "text");
+
+const call = (name, input) => ({ name, input });
+const shell = (command, more) => call("run_shell_command", { command, ...more });
+const write = (more) => call("write_file", { ...more, file_path: "edited", content: "old" });
+const look = call("read_file", { file_path: "src/note" });
+const subagent = call("invoke_agent", { agent_name: "codebase_investigator", prompt: "Go on." });
+
+const RUNS = {
+  on() {
+    const rule = 'toolName = "run_shell_command"\ncommandPrefix = "rm"\ndecision = "deny"\ndenyMessage = "My rule."';
+    writeFileSync(join(policies, "mine.toml"), `[[rule]]\n${rule}\npriority = 1\n`);
+    const calls = [
+      call("glob", { pattern: "*" }),
+      look,
+      call("list_directory", { dir_path: "src" }),
+      call("grep_search", { pattern: "text" }),
+      write(),
+      call("replace", { file_path: "edited", instruction: "Renew it", old_string: "old", new_string: "new" }),
+      shell('cd .. && echo "$(pwd)" >ran', { dir_path: "src" }),
+      shell("true; rm ran"),
+    ];
+    return { calls, start: onTerminal };
+  },
+  off() {
+    writeFileSync(join(policies, "mine.toml"), '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n');
+    const [{ dir_path }, { _onceover }] = ["run_shell_command", "write_file"].map((tool) => savedInput(home, tool));
+    const climbing = `${dir_path}/../../../..${cwd}`;
+    const calls = [
+      ...[undefined, climbing, cwd].map((folder) => shell("touch ran", { dir_path: folder })),
+      shell("if ((", {}),
+      ...[undefined, _onceover, climbing, cwd].map((ticket) => write({ _onceover: ticket })),
+      look,
+      call("grep_search", { pattern: "text" }),
+      call("web_fetch", { prompt: "Read http://127.0.0.1:1/" }),
+      call("google_web_search", { query: "anything" }),
+      subagent,
+    ];
+    const flags = ["--yolo", "--include-directories", "/,/var/lib", "--admin-policy", policies, "--prompt", "Go."];
+    return {
+      calls,
+      settings: { hooksConfig: { enabled: false } },
+      start: (command, env) =>
+        spawn(command[0], [command[1], ...flags, ...MODEL], { cwd, env: { ...env, ...NO_SYSTEM } }),
+    };
+  },
+  acp: () => ({ calls: [look, write(), shell("touch ran")], start: overAcp }),
+};
+const MODEL = ["--model", "gemini-2.5-pro"];
+const NO_SYSTEM = { GEMINI_CLI_SYSTEM_SETTINGS_PATH: "/nowhere/settings.json" };
+
+/** Nobody answers, so a question would stop the run. */
+function onTerminal([node, gemini], env) {
+  const command = `stty cols 120 rows 50; exec ${node} ${gemini} ${MODEL.join(" ")} --prompt-interactive Go.`;
+  const child = spawn("script", ["-qefc", command, "/dev/null"], { cwd, env: { ...env, TERM: "xterm" } });
+  child.stdout.on("data", (text) => /Apply this change\?|Allow execution of/.test(text) && child.kill());
+  return child;
+}
+
+/** As an editor starts it. */
+function overAcp([node, gemini], env) {
+  const child = spawn(node, [gemini, "--acp", "--approval-mode", "auto_edit", ...MODEL], { cwd, env });
+  const send = (method, params) =>
+    child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: method, method, params })}\n`);
+  send("initialize", { protocolVersion: 1, clientCapabilities: {} });
+  createInterface(child.stdout).on("line", (line) => {
+    const { id, result } = JSON.parse(line);
+    if (id === "initialize") send("session/new", { cwd, mcpServers: [] });
+    if (id === "session/new") send("session/prompt", { ...result, prompt: [{ type: "text", text: "Go." }] });
+  });
+  return child;
+}
+
+function kindOf({ error }) {
+  if (error === undefined) return "ran";
+  const kinds = { held: /PENDING/, "the user's rule": /My rule/, refused: /denied by policy/, missing: /not found/ };
+  return Object.keys(kinds).find((kind) => kinds[kind].test(error)) ?? error;
+}
+
+const { calls, settings, start } = RUNS[run]();
+const answers = [];
+const model = await startModel((conversation) => {
+  const answer = JSON.parse(conversation)
+    .contents.at(-1)
+    .parts.find((part) => part.functionResponse);
+  if (answer) answers.push(kindOf(answer.functionResponse.response));
+  if (calls.length === 0) child.kill();
+  return calls.shift();
+});
+const { command, env, files } = CLIENTS.gemini(`http://127.0.0.1:${model.port}`, settings, {});
+const afterSetup = JSON.parse(readFileSync(settingsFile, "utf8"));
+writeFileSync(settingsFile, JSON.stringify({ ...afterSetup, ...files[".gemini/settings.json"] }));
+const child = start(command, { HOME: home, PATH: process.env.PATH, SHELL: "/bin/bash", ...env });
+for (const stream of [child.stdout, child.stderr]) stream.pipe(process.stderr);
+await once(child, "exit");
+model.close();
+const made = readdirSync(cwd).filter((name) => ![".git", "src"].includes(name));
+console.log(
+  JSON.stringify({
+    answers,
+    files: Object.fromEntries(made.map((name) => [name, readFileSync(join(cwd, name), "utf8")])),
+  }),
+);
