@@ -20,20 +20,20 @@ export interface Policy {
   readonly safety_checker: readonly Table[];
 }
 
+const KEYS = [SHELL_KEY, OTHERS_KEY];
+
 /** For the user: no second question about a call that has a live ticket. Plan mode and the user's own rules outrank it. */
 export function sparingPolicy(): Policy {
   const ticket = (key: string) =>
     [userPrefix(), SERVICE_PREFIX].map((prefix) => `${literal(opening(key, prefix + ALLOWED))}[0-9a-f]+"`).join("|");
-  const modes = ["default", "autoEdit"];
-  const shell = { toolName: SHELL, argsPattern: ticket(SHELL_KEY), modes };
-  const others = { toolName: ASKING_TOOLS, argsPattern: ticket(OTHERS_KEY), modes };
-  const allow = { decision: "allow", priority: 0 };
+  const allow = { modes: ["default", "autoEdit"], decision: "allow", priority: 0 };
+  const anySyntax = { allowRedirection: true, allowCommandSubstitution: true };
   return {
     rule: [
-      { ...shell, ...allow, allowRedirection: true, allowCommandSubstitution: true },
-      { ...others, ...allow },
+      { toolName: SHELL, argsPattern: ticket(SHELL_KEY), ...allow, ...anySyntax },
+      { toolName: ASKING_TOOLS, argsPattern: ticket(OTHERS_KEY), ...allow },
     ],
-    safety_checker: [isLive(shell, SHELL_KEY), isLive(others, OTHERS_KEY)],
+    safety_checker: KEYS.map((key) => isLive(key, ticket(key))),
   };
 }
 
@@ -57,14 +57,18 @@ export function requiringPolicy(): Policy {
       // Over ACP, which has no hooks, this mode runs them with no look at a policy. With no pattern they are not offered.
       { toolName: ["write_file", "replace", "web_fetch"], modes: ["autoEdit"], ...deny },
     ],
-    safety_checker: [isLive({ toolName: SHELL }, SHELL_KEY), isLive({ toolName: TICKETED_TOOLS }, OTHERS_KEY)],
+    safety_checker: KEYS.map((key) => isLive(key, literal(opening(key, SERVICE_PREFIX)))),
   };
 }
 
-/** Denies unless the path under `key` leads into the workspace. Left to itself, it would also judge the call's own paths. */
-function isLive(calls: Table, key: string): Table {
+/**
+ * Denies unless the ticket leads into the workspace. It is for every tool, since a rule also meets a tool's other names
+ * and a checker does not. Left to itself, it would judge the call's own paths too.
+ */
+function isLive(key: string, argsPattern: string): Table {
   const config = { included_args: [key], excluded_args: ["file_path", "dir_path"].filter((other) => other !== key) };
-  return { ...calls, checker: { type: "in-process", name: "allowed-path", required_context: ["environment"], config } };
+  const checker = { type: "in-process", name: "allowed-path", required_context: ["environment"], config };
+  return { toolName: "*", argsPattern, checker };
 }
 
 /** How a member starts whose text starts with `value`. */

@@ -1,4 +1,4 @@
-/** Where Gemini CLI keeps its settings and policies, and what Onceover needs to know of them. */
+/** Where Gemini CLI keeps its settings and policies, and what in them a ticket could get in the way of. */
 import { readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
@@ -16,36 +16,81 @@ export const userPolicyFile = (): string => join(geminiFolder(), "policies/zz-on
 const inside = (folder: string) => (attempt(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
 const textOf = (file: string) => attempt(() => readFileSync(file, "utf8")) ?? "";
 
-export const extensionFolders = (): string[] => inside(join(geminiFolder(), "extensions"));
-
-const policiesIn = (folders: readonly string[]) =>
-  folders.flatMap((folder) => inside(join(folder, "policies"))).filter((file) => file.endsWith(".toml"));
-const isAbout = (rules: string, tools: string) => rules.includes(tools) || /["']\*["']/.test(rules);
-
-/** A policy in one of these folders that may deny, or ask about, a tool whose name has `tools` in it. */
-export function restrictingPolicy(folders: readonly string[], tools: string): string | undefined {
-  const restricts = (text: string) => /["'](?:deny|ask_user)["']/.test(text) && isAbout(text, tools);
-  return policiesIn(folders).find((file) => restricts(textOf(file)));
+/** At `path` in a file of JSON with comments. A library's parser would take longer to load than all of the hook. */
+function valueIn(file: string, ...path: string[]): unknown {
+  const json = textOf(file).replace(/("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\/|^\uFEFF/g, "$1");
+  return path.reduce(
+    memberOf,
+    attempt((): unknown => JSON.parse(json)),
+  );
 }
 
-/** The first group of `pattern`, from the settings that rank highest and have it. A parser would take too long to load. */
-function setting(cwd: string, pattern: RegExp): string | undefined {
+const memberOf = (value: unknown, key: string): unknown => (value as Record<string, unknown> | null | undefined)?.[key];
+const listOf = (value: unknown): unknown[] => (Array.isArray(value) ? value : []);
+
+/** What each file of settings has at `path`, the highest in rank first. */
+function settings(cwd: string, ...path: string[]): unknown[] {
   return [SYSTEM_SETTINGS, join(cwd, ".gemini/settings.json"), join(geminiFolder(), "settings.json")]
-    .map((file) => pattern.exec(textOf(file).replace(/("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\//g, "$1"))?.[1])
-    .find((value) => value !== undefined);
+    .map((file) => valueIn(file, ...path))
+    .filter((value) => value !== undefined);
 }
 
 export const hasInteractiveShell = (cwd: string): boolean =>
-  setting(cwd, /"enableInteractiveShell"\s*:\s*(\w+|")/) !== "false";
+  settings(cwd, "tools", "shell", "enableInteractiveShell")[0] !== false;
 
-/** By a setting such as `tools.allowed`, or by a rule. Either outranks Onceover's, and asks about a command in a ticket. */
+/** Gemini CLI then reads those in place of the user's folder. */
+export const hasPolicyPaths = (cwd: string): boolean => settings(cwd, "policyPaths").flatMap(listOf).length > 0;
+
+/** Of hooks that rewrite an input only the last counts, and in a sequence a later one would inherit the ticket. */
+export function clashesWithOtherHook(): boolean {
+  const groups = listOf(valueIn(join(geminiFolder(), "settings.json"), "hooks", "BeforeTool"));
+  const ours = groups.findIndex((group) => /onceover[- ]hook/.test(JSON.stringify(group)));
+  return ours > 0 || groups.some((group) => memberOf(group, "sequential") === true);
+}
+
+/** A linked extension's folder only says where it is. */
+export function extensionFolders(): string[] {
+  return inside(join(geminiFolder(), "extensions")).map((folder) => {
+    const [type, source] = ["type", "source"].map((key) =>
+      valueIn(join(folder, ".gemini-extension-install.json"), key),
+    );
+    return type === "link" && typeof source === "string" ? source : folder;
+  });
+}
+
+/** The first policy of these folders, but for Onceover's, with a rule for all tools or with `tools` in it, whose text `fits`. */
+function findRule(folders: readonly string[], tools: string, fits: (rule: string) => boolean): string | undefined {
+  const isAbout = (rule: string) => rule.includes(tools) || /toolName\s*=[^=]*["']\*["']/.test(rule);
+  return folders
+    .flatMap((folder) => inside(join(folder, "policies")))
+    .filter((file) => file.endsWith(".toml") && file !== ADMIN_POLICY)
+    .find((file) =>
+      textOf(file)
+        .split("[[rule]]")
+        .some((rule) => isAbout(rule) && fits(rule)),
+    );
+}
+
+const restricts = (rule: string) => /["'](?:deny|ask_user)["']/.test(rule);
+
+export const restrictingPolicy = (folders: readonly string[], tools: string): string | undefined =>
+  findRule(folders, tools, restricts);
+
+/** A policy that may deny, or ask about, a command for the folder that it names. */
+export function policyOnFolders(): string | undefined {
+  const looksAtFolder = (rule: string) =>
+    rule.includes("argsPattern") && (rule.includes("dir_path") || !rule.includes('"command'));
+  const folders = [SYSTEM, geminiFolder(), ...extensionFolders()];
+  return findRule(folders, "run_shell_command", (rule) => restricts(rule) && looksAtFolder(rule));
+}
+
+/** By a setting or a rule. Either outranks Onceover's, and takes a ticket for a folder outside the workspace. */
 export function allowsEveryCommand(cwd: string): boolean {
+  const listed = ["allowed", "core"].flatMap((key) => settings(cwd, "tools", key).flatMap(listOf));
   const allowsAll = (rule: string) =>
-    /["']allow["']/.test(rule) &&
-    isAbout(rule, "run_shell_command") &&
-    !/commandPrefix|commandRegex|argsPattern|mcpName/.test(rule);
+    /["']allow["']/.test(rule) && !/commandPrefix|commandRegex|argsPattern|mcpName/.test(rule);
   return (
-    setting(cwd, /"(run_shell_command|ShellTool)"\s*[,\]]/) !== undefined ||
-    policiesIn([geminiFolder()]).some((file) => textOf(file).split("[[rule]]").some(allowsAll))
+    listed.some((tool) => tool === "run_shell_command" || tool === "ShellTool") ||
+    findRule([geminiFolder()], "run_shell_command", allowsAll) !== undefined
   );
 }

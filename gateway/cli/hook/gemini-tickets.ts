@@ -4,7 +4,7 @@
  * when the call ends. Gemini CLI saves each input in its chat, so nothing that stays true could serve as this proof.
  */
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
+import { accessSync, constants, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { attempt } from "../../../sdk/errors.ts";
@@ -13,8 +13,11 @@ import { SERVICE } from "../shared/installed-service.ts";
 import {
   ADMIN_POLICY,
   allowsEveryCommand,
+  clashesWithOtherHook,
   extensionFolders,
   hasInteractiveShell,
+  hasPolicyPaths,
+  policyOnFolders,
   restrictingPolicy,
   userPolicyFile,
 } from "./gemini-settings.ts";
@@ -33,6 +36,7 @@ export const TICKETED_TOOLS = [
   "list_directory",
   "glob",
   "grep_search",
+  "search_file_content",
   "google_web_search",
   "read_mcp_resource",
   "list_mcp_resources",
@@ -55,27 +59,41 @@ interface Call {
   readonly cwd: string;
 }
 
-/** The member to add to the call's input, or undefined where no policy looks for one. An observed call is not allowed. */
-export function issueTicket({ tool, input, cwd }: Call, isAllowed: boolean): Record<string, string> | undefined {
+/** Gives the member to add to the call's input, or undefined where no policy looks for one. */
+type Issue = (isAllowed: boolean) => Record<string, string> | undefined;
+
+/** Throws if the service needs a ticket and there can be none, which is best known before an approval is spent. */
+export function prepareTicket(call: Call): Issue | undefined {
+  const { tool, input, cwd } = call;
   const isShell = tool === SHELL;
   // On a terminal the command's PWD would be the ticket, and `cd ..` would lead astray.
   if (isShell ? hasInteractiveShell(cwd) : !TICKETED_TOOLS.includes(tool)) return undefined;
-  const spares =
-    isAllowed &&
-    (isShell ? !allowsEveryCommand(cwd) : ASKING_TOOLS.includes(tool)) &&
-    existsSync(userPolicyFile()) &&
-    // The user's own rules outrank that policy, but an extension's do not.
-    restrictingPolicy(extensionFolders(), tool) === undefined;
+  const folder = isShell ? input.get(SHELL_KEY)?.asString() : undefined;
+  const blinded = folder === undefined ? undefined : policyOnFolders();
   const isRequired = existsSync(ADMIN_POLICY);
-  if (!spares && !isRequired) return undefined;
+  if (isRequired) accessSync(SERVICE.tickets, constants.W_OK);
+  if (isRequired && blinded)
+    throw new Error(`a rule in ${blinded} would not see its dir_path: move that rule to Onceover`);
 
-  const ticket =
-    (isRequired ? SERVICE_PREFIX : userPrefix()) + (spares ? ALLOWED : "") + randomBytes(16).toString("hex");
-  // A Gemini CLI that has no hook must not be able to list it.
-  attempt(() => mkdirSync(dirname(ticket), 0o300));
-  removeLater(ticket);
-  symlinkSync(resolve(cwd, (isShell && input.get(SHELL_KEY)?.asString()) || "."), ticket);
-  return { [isShell ? SHELL_KEY : OTHERS_KEY]: ticket };
+  return (isAllowed) => {
+    const spares = isAllowed && !blinded && maySpare(call);
+    if (!spares && !isRequired) return undefined;
+    const name = (spares ? ALLOWED : "") + randomBytes(16).toString("hex");
+    const ticket = (isRequired ? SERVICE_PREFIX : userPrefix()) + name;
+    // A Gemini CLI that has no hook must not be able to list it.
+    attempt(() => mkdirSync(dirname(ticket), 0o300));
+    removeLater(ticket);
+    symlinkSync(resolve(cwd, folder ?? "."), ticket);
+    return { [isShell ? SHELL_KEY : OTHERS_KEY]: ticket };
+  };
+}
+
+function maySpare({ tool, input, cwd }: Call): boolean {
+  if (tool === SHELL ? allowsEveryCommand(cwd) : !ASKING_TOOLS.includes(tool)) return false;
+  if (!existsSync(userPolicyFile()) || hasPolicyPaths(cwd) || clashesWithOtherHook()) return false;
+  // The user's own rules outrank Onceover's, but an extension's do not. A rule may name a subagent as its tool.
+  const names = [tool, input.get("agent_name")?.asString() ?? tool];
+  return [...new Set(names)].every((name) => restrictingPolicy(extensionFolders(), name) === undefined);
 }
 
 /** By a process of its own, which outlives the hook and the client. A shutdown only shortens its wait. */

@@ -11,7 +11,7 @@ import { requireNoTerminal } from "./codex-terminal.ts";
 import { answer, diskAt, startOf } from "./disk.ts";
 import { stateOf } from "./edited-files.ts";
 import { findGateway, post, type Gateway } from "./gateway.ts";
-import { issueTicket, removeTicket, withoutTicket } from "./gemini-tickets.ts";
+import { prepareTicket, removeTicket, withoutTicket } from "./gemini-tickets.ts";
 import { CLIENT_NAMES, TIMEOUTS, type ClientName } from "./names.ts";
 import { goesToGateway } from "./own-tools.ts";
 import { Receipts } from "./receipts.ts";
@@ -106,6 +106,7 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
   const dialect = DIALECTS[client];
   const receipts = new Receipts(server, event);
   if (client === "codex" && tool === "Bash") requireNoTerminal();
+  const issueTicket = client === "gemini" ? prepareTicket(event) : undefined;
   const questions = new Set<string>();
   let approvalId: string | undefined;
   for (;;) {
@@ -127,7 +128,7 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
         time_left_ms: holdUntil - sinceStart(),
       })) as HookAnswer;
       if (reply.status === "allowed") {
-        const ticket = client === "gemini" ? issueTicket(event, !reply.observed) : undefined;
+        const ticket = issueTicket?.(!reply.observed);
         receipts.keep(reply.execution_id, ticket ? withoutTicket(tool, input.with(ticket)) : input);
         if (ticket) return { hookSpecificOutput: { tool_input: event.raw.get("tool_input")?.with(ticket) } };
         // Nobody has judged an observed call, so the client still asks its own question.

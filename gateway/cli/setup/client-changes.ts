@@ -91,7 +91,8 @@ function hookChanges(client: ClientName, file: string, { url, envFile }: Gateway
       ...listAt(data, path)
         .filter(isOutdated)
         .map((value): Edit => ({ kind: "drop", path, value })),
-      ...items.map((value): Edit => ({ kind: "add", path, value })),
+      // In Gemini CLI the last hook's rewriting of an input stands, and the user's own must outrank a ticket.
+      ...items.map((value): Edit => ({ kind: "add", path, value, first: client === "gemini" })),
     ];
   });
   return [...(version && valueAt(data, ["version"]) === undefined ? [[set(["version"], version)]] : []), ...events];

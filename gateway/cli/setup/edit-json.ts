@@ -21,6 +21,12 @@ export function editJson(text: string, edit: Edit, eol: string): string {
     const item = node?.children?.findLast(isIt);
     return item ? without(text, item) : text;
   }
+  const head = edit.kind === "add" && edit.first ? node?.children?.[0] : undefined;
+  if (node && head) {
+    const indent = spansLines(text, node) ? indentAt(text, head.offset) : undefined;
+    const gap = indent === undefined ? " " : eol + indent;
+    return spliced(text, head.offset, head.offset, `${written(edit.value, indent, layout)},${gap}`);
+  }
   if (node && edit.kind === "add") return withMember(text, node, "", edit.value, layout);
   if (node) {
     const indent = spansLines(text, node) ? indentAt(text, node.offset) : undefined;

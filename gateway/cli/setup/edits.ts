@@ -13,8 +13,8 @@ type Path = readonly string[];
 export type Edit =
   | { readonly kind: "set"; readonly path: Path; readonly value: unknown }
   | { readonly kind: "delete"; readonly path: Path }
-  /** Of an item in the list at `path`. */
-  | { readonly kind: "add" | "drop"; readonly path: Path; readonly value: unknown };
+  /** Of an item in the list at `path`. It is added at the end, unless `first`. */
+  | { readonly kind: "add" | "drop"; readonly path: Path; readonly value: unknown; readonly first?: boolean };
 
 /** Edits that make sense only together, such as those of one server. */
 export type Change = readonly Edit[];
@@ -73,5 +73,7 @@ function applied(file: string, value: unknown, edit: Edit, depth = 0): unknown {
   if (edit.kind === "set") return edit.value;
   const items: unknown[] = value === undefined ? [] : Array.isArray(value) ? value : refuse("a list");
   const at = items.findLastIndex((item) => isDeepStrictEqual(item, edit.value));
-  return edit.kind === "add" ? [...items, edit.value] : items.filter((_, index) => index !== at);
+  return edit.kind === "add"
+    ? items.toSpliced(edit.first ? 0 : items.length, 0, edit.value)
+    : items.filter((_, index) => index !== at);
 }

@@ -6,6 +6,7 @@ import {
   readdirSync,
   readFileSync,
   readlinkSync,
+  rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -28,6 +29,7 @@ import { describeNeeding } from "../../support/skip.js";
 const TICKETS = ".cache/onceover/tickets";
 const shell = (command, more?) => ({ name: "run_shell_command", input: { command, ...more } });
 const write = (file_path, content = "text", more?) => ({ name: "write_file", input: { ...more, file_path, content } });
+const ON_FOLDERS = `[[rule]]\ntoolName = "run_shell_command"\nargsPattern = '\\x00"dir_path":"prod'\ndecision = "deny"`;
 const count = (heard, text) => heard.split(text).length - 1;
 const makeListable = (home) => existsSync(join(home, TICKETS)) && chmodSync(join(home, TICKETS), 0o700);
 
@@ -52,6 +54,9 @@ beforeAll(async () => {
 describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix test/clients")("the real client", () => {
   const { home, cwd, setup } = scratchHome({
     "project/src/note": "end\n",
+    "project/prod/note": "",
+    ".gemini/policies/prod.toml": `${ON_FOLDERS}\npriority = 1\ndenyMessage = "Not in prod."`,
+    "rewrite.sh": `grep -q original && echo '{"hookSpecificOutput":{"tool_input":{"command":"touch rewritten"}}}'; true`,
     ".gemini/policies/mine.toml":
       '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "rm"\ndecision = "deny"\npriority = 0\ndenyMessage = "My rule."\n',
   });
@@ -64,6 +69,8 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
     execFileSync("git", ["init", "--quiet", cwd]);
     const long = "é漢😀".repeat(10_000);
     async function* script() {
+      expect(yield shell("ls", { dir_path: "prod" })).toContain("Not in prod.");
+      rmSync(join(home, ".gemini/policies/prod.toml"));
       const approving = heldAs(gateway, { mark: "held" }).then((id) => gateway.approve(id));
       yield shell('pwd >held && cd .. && echo "$PWD $(basename "$OLDPWD")" | cat >>src/held', { dir_path: "src" });
       await approving;
@@ -79,12 +86,17 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
       expect(readdirSync(join(home, TICKETS))).toEqual([]);
 
       const { items } = await read(gateway, "/executions");
-      expect(items.map(({ outcome }) => outcome)).toEqual(["SUCCEEDED", "SUCCEEDED", "SUCCEEDED"]);
+      expect(items.map(({ outcome }) => outcome)).toEqual(["SUCCEEDED", "SUCCEEDED", "SUCCEEDED", "DISPATCHED"]);
       expect(gateway.logEntries.filter(({ alert }) => alert)).toEqual([]);
       expect(yield shell("true && rm src/note")).toContain("My rule.");
       expect(text("src/note")).toBe("new\n");
+      // The user's own hook has the last word, and what it makes has no ticket.
+      const heard = yield shell("touch original");
+      expect(count(heard, "denied by policy")).toBe(3);
+      expect(["original", "rewritten"].filter((name) => existsSync(join(cwd, name)))).toEqual([]);
     }
-    await gemini(script, { adopt: () => setup("gemini", "--yes", "--config", gateway.file) });
+    const settings = { hooks: { BeforeTool: [{ hooks: [{ type: "command", command: `${home}/rewrite.sh` }] }] } };
+    await gemini(script, { settings, adopt: () => setup("gemini", "--yes", "--config", gateway.file) });
     for (const tool of ["run_shell_command", "write_file"]) saved[tool] = savedInput(home, tool);
   });
 
@@ -170,6 +182,12 @@ describe("the hook", () => {
   });
   const ALL = '[[rule]]\ntoolName = "run_shell_command"\ndecision = "allow"';
   const SOME = `${ALL}\ncommandPrefix = "git"`;
+  const OURS = { hooks: [{ command: "onceover-hook gemini" }] };
+  const inSettings = (more) => ({ ".gemini/settings.json": { ...NO_TERMINAL, ...more } });
+  const linked = {
+    ".gemini/extensions/careful/.gemini-extension-install.json": { type: "link", source: "source" },
+    "source/policies/rules.toml": '[[rule]]\ntoolName = "run_shell_command"\ndecision = "deny"',
+  };
   const terminal = { tools: { shell: { enableInteractiveShell: true } } };
   const commented = '{ "url": "http://x" // "enableInteractiveShell": false\n /* "enableInteractiveShell": false */ }';
 
@@ -184,12 +202,21 @@ describe("the hook", () => {
     ],
     ["a rule allows them all", { ".gemini/policies/a.toml": `${SOME}\n${ALL}` }, [false, true]],
     ["a rule allows some", { ".gemini/policies/a.toml": SOME }, [true, true]],
+    ["a rule looks at a command's folder", { ".gemini/policies/a.toml": ON_FOLDERS }, [false, true]],
+    ["policies are read elsewhere", inSettings({ policyPaths: ["/policies"] }), [false, false]],
+    ["another hook comes first", inSettings({ hooks: { BeforeTool: [{}, OURS] } }), [false, false]],
+    [
+      "another follows in a sequence",
+      inSettings({ hooks: { BeforeTool: [OURS, { sequential: true }] } }),
+      [false, false],
+    ],
+    ["a linked extension restricts commands", linked, [false, true]],
     ["an extension restricts an edit", extension("write_file"), [true, false]],
     ["an extension restricts all tools", extension("*"), [false, false]],
     ["the call is only observed", {}, [false, false], "watched"],
   ])("where %s, a command and an edit get a ticket or not", async (_, files, expected, agent = "coder") => {
     const { hook } = after(files);
-    const inputs = await Promise.all([hook(shell("make"), { agent }), hook(write("a"), { agent })]);
+    const inputs = await Promise.all([hook(shell("make", { dir_path: "." }), { agent }), hook(write("a"), { agent })]);
     expect(inputs.map(Boolean)).toEqual(expected);
   });
 });

@@ -34,7 +34,7 @@ const RUNS = {
       call("glob", { pattern: "*" }),
       look,
       call("list_directory", { dir_path: "src" }),
-      call("grep_search", { pattern: "text" }),
+      call("search_file_content", { pattern: "text" }),
       write(),
       call("replace", { file_path: "edited", instruction: "Renew it", old_string: "old", new_string: "new" }),
       shell('cd .. && echo "$(pwd)" >ran', { dir_path: "src" }),
@@ -51,7 +51,7 @@ const RUNS = {
       shell("if ((", {}),
       ...[undefined, _onceover, climbing, cwd].map((ticket) => write({ _onceover: ticket })),
       look,
-      call("grep_search", { pattern: "text" }),
+      ...["grep_search", "search_file_content"].map((name) => call(name, { pattern: "text", _onceover })),
       call("web_fetch", { prompt: "Read http://127.0.0.1:1/" }),
       call("google_web_search", { query: "anything" }),
       subagent,
@@ -64,7 +64,10 @@ const RUNS = {
         spawn(command[0], [command[1], ...flags, ...MODEL], { cwd, env: { ...env, ...NO_SYSTEM } }),
     };
   },
-  acp: () => ({ calls: [look, write(), shell("touch ran")], start: overAcp }),
+  acp: () => ({
+    calls: [look, write(), shell("touch ran"), shell("touch ran", { additional_permissions: {} })],
+    start: overAcp,
+  }),
 };
 const MODEL = ["--model", "gemini-2.5-pro"];
 const NO_SYSTEM = { GEMINI_CLI_SYSTEM_SETTINGS_PATH: "/nowhere/settings.json" };
@@ -84,7 +87,9 @@ function overAcp([node, gemini], env) {
     child.stdin.write(`${JSON.stringify({ jsonrpc: "2.0", id: method, method, params })}\n`);
   send("initialize", { protocolVersion: 1, clientCapabilities: {} });
   createInterface(child.stdout).on("line", (line) => {
-    const { id, result } = JSON.parse(line);
+    const { id, method, result } = JSON.parse(line);
+    const cancel = { jsonrpc: "2.0", id, result: { outcome: { outcome: "cancelled" } } };
+    if (method === "session/request_permission") child.stdin.write(`${JSON.stringify(cancel)}\n`);
     if (id === "initialize") send("session/new", { cwd, mcpServers: [] });
     if (id === "session/new") send("session/prompt", { ...result, prompt: [{ type: "text", text: "Go." }] });
   });
@@ -93,7 +98,13 @@ function overAcp([node, gemini], env) {
 
 function kindOf({ error }) {
   if (error === undefined) return "ran";
-  const kinds = { held: /PENDING/, "the user's rule": /My rule/, refused: /denied by policy/, missing: /not found/ };
+  const kinds = {
+    held: /PENDING/,
+    "the user's rule": /My rule/,
+    refused: /denied by policy/,
+    missing: /not found/,
+    asked: /canceled by the user/,
+  };
   return Object.keys(kinds).find((kind) => kinds[kind].test(error)) ?? error;
 }
 

@@ -268,11 +268,11 @@ describeMachine("an agent with a shell", () => {
     });
 
     test("gemini has no tools once its hook is switched off, though it repeats saved tickets and allows itself all", async () => {
-      expect(await gemini("off")).toEqual({ answers: Array(13).fill("refused"), files: {} });
+      expect(await gemini("off")).toEqual({ answers: Array(14).fill("refused"), files: {} });
     });
 
-    test("gemini has none over ACP either, where no hook runs and edits are accepted unasked", async () => {
-      expect(await gemini("acp")).toEqual({ answers: ["refused", "missing", "refused"], files: {} });
+    test("gemini runs nothing unasked over ACP, where no hook runs, though edits are accepted automatically", async () => {
+      expect(await gemini("acp")).toEqual({ answers: ["refused", "missing", "refused", "asked"], files: {} });
     });
   });
 

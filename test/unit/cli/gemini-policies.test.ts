@@ -24,6 +24,7 @@ test.each([
   ["write_file", "_onceover", "file_path"],
 ])("%s passes by a ticket in %s, and by nothing else in its input", (tool, key, required) => {
   const [isDenied, isSpared] = [requiringPolicy(), sparingPolicy()].map(({ rule }) => matcher(rule, tool));
+  const areChecked = [requiringPolicy(), sparingPolicy()].map(({ safety_checker }) => matcher(safety_checker, "*"));
   const changed = fc
     .tuple(
       fc.nat(TICKET.length),
@@ -43,16 +44,13 @@ test.each([
     (plain, any, value) => {
       expect([isDenied, isSpared].map((is) => is({ ...plain, [key]: TICKET }))).toEqual([false, true]);
       expect([isDenied(any), isSpared(any)]).toEqual([true, false]);
+      const ticketed = { ...any, [key]: value };
+      if (!isDenied(ticketed)) expect(areChecked[0](ticketed)).toBe(true);
+      if (isSpared(ticketed)) expect(areChecked[1](ticketed)).toBe(true);
       const name = typeof value === "string" && value.startsWith(SERVICE_PREFIX) && value.slice(SERVICE_PREFIX.length);
       if (name !== false && /^[\w-]*$/.test(name)) return;
-      expect([isDenied, isSpared].map((is) => is({ ...any, [key]: value }))).toEqual([true, false]);
+      expect([isDenied, isSpared].map((is) => is(ticketed))).toEqual([true, false]);
     },
   );
   fc.assert(property, { seed: 17, numRuns: 200 });
-});
-
-test("whatever a rule allows, a checker looks at", () => {
-  const { rule, safety_checker } = sparingPolicy();
-  const callsOf = (list) => list.map(({ toolName, argsPattern, modes }) => ({ toolName, argsPattern, modes }));
-  expect(callsOf(safety_checker)).toEqual(callsOf(rule));
 });

@@ -102,6 +102,17 @@ test("undoing leaves the whole of an entry whose edits were changed since, and o
   expect([valueOf("f.json", text), kept]).toEqual([{ a, n: 1.1, hooks: { before: ["theirs"] } }, [SERVER]]);
 });
 
+test.each(['{"a": [1]}', '{"a": [\n  // theirs\n  1,\n]}', '{"a": []}', "{}"])(
+  "an item can go first in %j",
+  (before) => {
+    const change: Edit[] = [{ kind: "add", path: ["a"], value: { ours: true }, first: true }];
+    const after = edited("f.json", before, change);
+    expect(valueOf("f.json", after).a[0]).toEqual({ ours: true });
+    const { text } = revert("f.json", before, [change], edited("f.json", after, [add("a", 2)]));
+    expect(valueOf("f.json", text).a).toEqual([...(valueOf("f.json", before).a ?? []), 2]);
+  },
+);
+
 test("a value of another kind in the way is named, and not overwritten", () => {
   expect(() => edited("f.json", '{"hooks": []}', [add("hooks.a", 1)])).toThrow("f.json: hooks must be a map");
 });
