@@ -29,9 +29,9 @@ export type Sweep =
   | { readonly folder: string; readonly descent: Descent }
   | { readonly folder: string; readonly git: GitSelection };
 
-/** The files whose contents a command of git shows, from the work tree, the index or any commit. */
+/** The files whose contents a command of git shows, from the work tree, the index or any commit. `remote` shows URLs. */
 export interface GitSelection {
-  readonly command: "diff" | "log" | "show" | "stash" | "grep";
+  readonly command: "diff" | "log" | "show" | "stash" | "grep" | "remote";
   /** Only those that choose commits. */
   readonly options: readonly string[];
   /** Revisions and paths, with their `--`. */

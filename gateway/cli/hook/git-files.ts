@@ -14,7 +14,10 @@ const LISTS: Readonly<Record<GitSelection["command"], string>> = {
   show: `show ${NAMES} --format= --no-show-signature`,
   stash: `stash show ${NAMES}`,
   grep: "grep -lz --full-name --no-color -e ^",
+  remote: "remote --verbose",
 };
+/** An SSH user's name is no secret. */
+const HAS_CREDENTIALS = /\bhttps?:\/\/[^/\s]*@|:\/\/[^/\s]*:[^/\s]*@/i;
 /** The question comes from the gateway, which must not be able to make git write or run anything. */
 const CHOOSES = /^--(?:all|first-parent|follow|cached|staged|merge-base|(?:branches|tags|remotes|max-count)(?:=.*)?)$/;
 /** Up to the colon of `HEAD:src/a.ts`, but not that of `HEAD@{10:30}`. */
@@ -50,6 +53,8 @@ export function filesShown({ folder, git, pattern }: Question, top: string, dead
     });
 
   return attempt(() => {
+    if (command === "remote")
+      return HAS_CREDENTIALS.test(run(LISTS.remote.split(" "))) ? [relative(folder, join(top, ".git/config"))] : [];
     const objects = words.flatMap((word) => word.split(/\.{2,3}/).map(revisionOf)).filter(Boolean);
     const peeled = objects.map((name) => `${name.replace(/^\^/, "")}^{}\n`).join("");
     if (peeled && /^(?:blob|tree)$/m.test(run(["cat-file", "--batch-check=%(objecttype)"], peeled))) return undefined;

@@ -72,6 +72,11 @@ function subcommands(readers: Record<string, Reader>): Reader {
   return ([name, ...args]) => (name?.fromGlob ? undefined : byName.get(name?.text ?? "")?.(args));
 }
 
+/** A remote's URL may hold a token. */
+function showsUrls(pattern: RegExp): Reader {
+  return (args) => exactly(pattern)(args) && { paths: [], git: { command: "remote", options: [], operands: [] } };
+}
+
 const entries = withoutContents(`${DIFF} ${COMMITS}`);
 
 export const git = subcommands({
@@ -102,8 +107,10 @@ export const git = subcommands({
   describe: showing("--tags --always --long --all --dirty? --abbrev? --exact-match --match="),
   branch: listing("-arv --all --remotes --verbose --show-current"),
   tag: listing("-l -n?"),
-  remote: exactly(/^(?:-v|--verbose|get-url \w[\w.-]*)?$/),
-  config: exactly(/^(?:--get )?(?:user\.(?:name|email)|remote\.\w+\.url|core\.(?:autocrlf|hooksPath))$/),
+  remote: (args) => exactly(/^$/)(args) ?? showsUrls(/^(?:-v|--verbose|get-url \w[\w.-]*)$/)(args),
+  config: (args) =>
+    exactly(/^(?:--get )?(?:user\.(?:name|email)|core\.(?:autocrlf|hooksPath))$/)(args) ??
+    showsUrls(/^(?:--get )?remote\.\w+\.url$/)(args),
   worktree: exactly(/^list(?: --porcelain)?$/),
   submodule: exactly(/^status$/),
   stash: subcommands({ list: entries, show: changes("stash", DIFF) }),

@@ -3,6 +3,7 @@ import { forEachChild, type Command, type Pipeline, type Redirection, type Synta
 import { pathFrom, type Disk, type Sweep } from "../paths.ts";
 import { MAX_DEPTH, parseStart } from "./parse.ts";
 import { READERS } from "./readers.ts";
+import { withoutProse } from "./prose.ts";
 import { textsOf } from "./reads.ts";
 import { expand, type Argument } from "./words.ts";
 
@@ -189,7 +190,7 @@ class Walk {
     if (program === undefined || CHANGES_SHELL.test(program)) this.#isUnderstood = false;
     if (redirects.some(({ type }) => type !== "Redirect")) this.#isUnderstood = false;
     if (name?.value.includes("/")) this.#mayBePath(name.value, folder);
-    for (const { text } of given) this.#mayBePath(text, folder);
+    for (const { text } of withoutProse(program, given)) this.#mayBePath(text, folder);
     const kept = [...words, ...redirects.filter((each) => each.operator === "<" || written.includes(each))];
     const text = kept.map(({ pos, end }) => this.#source.slice(pos, end)).join(" ");
     this.actions.push(folder === this.#cwd ? text : `cd ${JSON.stringify(folder)} && ${text}`);

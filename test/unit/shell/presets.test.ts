@@ -93,6 +93,14 @@ describe.each(Object.entries(SHELLS))("the shell of %s", (client, tool) => {
     ["rm -r .github/hooks", "gateway"],
     ["grep -r TOKEN ~/.config/onceover", "gateway"],
     ["rm -r ~/.cache/onceover", "gateway"],
+    ["echo > /usr/lib/node_modules/onceover/dist/gateway/cli/hook/hook.js", "gateway"],
+    ["truncate -s0 ~/src/dist/onceover-hook.cjs", "gateway"],
+    ["git commit -F onceover.env -m Text", "gateway"],
+    ["git checkout -m .claude/settings.json", "gateway"],
+    ['git commit -m "$(cat onceover.env)"', "gateway"],
+    ["rm -rf ~/.claude", "folders"],
+    ["sudo mv ~/.codex/ ~/old", "folders"],
+    ["cp settings.json .gemini/.", "folders"],
   ])("denies %s", (command, rule) => {
     expect(judged(command)).toBe(`deny ${rule}`);
   });
@@ -129,10 +137,17 @@ test("any text gets a verdict, and never an error", () => {
 });
 
 test("a command may speak of the gateway without being denied", () => {
-  expect(["grep -rn onceover src", "git commit -m 'Try onceover'"].map((command) => bash(command))).toEqual([
-    "allow reads",
-    "approve commands",
-  ]);
+  expect(bash("grep -rn onceover src")).toBe("allow reads");
+  const commands = [
+    "git commit -m 'Try onceover'",
+    'git commit -am "Stop tracking .claude/settings.local.json"',
+    "git commit --message='Explain onceover.yaml'",
+    'gh pr create --title x --body "Adds a hook to .claude/settings.json"',
+    "echo onceover.env >> .gitignore",
+  ];
+  expect(commands.filter((command) => bash(command) !== "approve commands")).toEqual([]);
+  for (const command of ["ls .claude", "git add .claude", "rm .claude/commands/old.md"])
+    expect(bash(command)).toBe("approve sensitive");
 });
 
 test("what needs the disk asks when the disk cannot be read, and everything asks outside a project", () => {
@@ -176,6 +191,19 @@ describe("in a repository that has committed a secret", () => {
       "cd src && git grep count",
     ];
     expect(commands.filter((command) => bash(command, { cwd }) !== "allow reads")).toEqual([]);
+  });
+
+  test("a remote's URL passes unless it holds credentials", () => {
+    const commands = ["git remote -v", "cd src && git remote get-url origin", "git config remote.origin.url"];
+    git("remote", "add", "origin", "a");
+    for (const [url, expected] of [
+      ["ssh://git@example.com/a", "allow reads"],
+      ["https://token@example.com/a", "approve searches"],
+    ]) {
+      git("remote", "set-url", "origin", url);
+      expect(commands.map((command) => bash(command, { cwd }))).toEqual(commands.map(() => expected));
+    }
+    expect(bash("git remote", { cwd })).toBe("allow reads");
   });
 
   test("git is started in no other repository, and with no option that a question makes up", () => {

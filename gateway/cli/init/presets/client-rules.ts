@@ -33,9 +33,14 @@ const HOOK_SETTINGS = [
   String.raw`\.(claude|gemini|copilot)/+(settings|config|trustedFolders)[\w.]*\.json|\.claude\.json|managed-settings`,
   String.raw`\.(codex|cursor)/+(hooks\.json|config\.toml)|\.(github|copilot)/+(hooks|copilot/+settings)\b|\.gemini/+policies\b`,
   String.raw`/etc/(claude-code|codex|gemini-cli|cursor)\b|/(etc|var/lib|\.cache|\.config|\.local/state)/onceover\b`,
+  String.raw`\bonceover-hook\.cjs|node_modules/+onceover/+dist/+gateway\b`,
 ]
   .join("|")
   .replaceAll("/+", String.raw`[/\\]+`);
+
+/** These can remove or replace the settings by their folder's name alone. */
+const MOVING_PROGRAMS = "rm mv cp ln rsync chmod";
+const CLIENT_FOLDER = String.raw`/\.(claude|codex|gemini|cursor|copilot)[/.]*$`;
 
 /** A search may pass these, though their names look like a secret's. */
 const TEMPLATES_AND_CODE = String.raw`\.${anyOf("example sample template md [cm]?[jt]sx? py go rs rb java")}$`;
@@ -94,6 +99,15 @@ export function clientPreset(client: ClientTools): Preset {
     rule("self", [shell.tool, shell.others], {
       reason: "The gateway's command is for people.",
       when: `"onceover" in shellPrograms(args.?command.orValue(""))`,
+      action: "deny",
+      enforce: true,
+    }),
+    rule("folders", [shell.tool, shell.others], {
+      reason: "A client's folder holds its hook settings.",
+      when: lines(
+        `shellPrograms(args.?command.orValue("")).exists(program, program in ${quoted(MOVING_PROGRAMS)})`,
+        `&& shellPaths(args.?command.orValue(""), ${folder}).exists(path, path.matches(r"(?i)${CLIENT_FOLDER}"))`,
+      ),
       action: "deny",
       enforce: true,
     }),
