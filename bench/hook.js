@@ -1,6 +1,6 @@
 /**
  * A hook's whole run against `node -e 0`, taking turns so that both meet the same load. It exits with 1 above the target.
- * Build first. `node bench/hook.js [DATABASE_URL]`: with no database, the gateway has the embedded store.
+ * Build first. `node bench/hook.js [--no-target] [DATABASE_URL]`: with no database, the gateway has the embedded store.
  */
 import { spawn, spawnSync } from "node:child_process";
 import { randomUUID } from "node:crypto";
@@ -9,12 +9,14 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import { parseArgs } from "node:util";
 import { parse } from "yaml";
 
 const RUNS = 30;
 const WARM_UP = 5;
 const TARGET = 2.5;
 
+const { values, positionals } = parseArgs({ options: { "no-target": { type: "boolean" } }, allowPositionals: true });
 const built = (name) => fileURLToPath(new URL(`../dist/gateway/cli/${name}`, import.meta.url));
 const home = mkdtempSync(join(tmpdir(), "onceover-bench-"));
 const cwd = join(home, "project");
@@ -40,7 +42,7 @@ writeFileSync(join(home, ".gemini/policies/zz-onceover.toml"), "");
 writeFileSync(join(home, ".gemini/settings.json"), '{ "tools": { "shell": { "enableInteractiveShell": false } } }');
 const config = {
   listen: "127.0.0.1:0",
-  database: process.argv[2],
+  database: positionals[0],
   agents: { coder: { token: env.ONCEOVER_TOKEN } },
   approvers: { owner: { token: randomUUID() } },
   mcpServers: { "claude-code": { type: "external" }, gemini: { type: "external" } },
@@ -71,7 +73,7 @@ try {
   for (const [name, list] of Object.entries(times)) {
     const ratio = median(list) / median(times["node -e 0"]);
     console.log(`${name}: ${median(list).toFixed(1)} ms, ${ratio.toFixed(2)} times`);
-    if (ratio > TARGET) process.exitCode = 1;
+    if (ratio > TARGET && !values["no-target"]) process.exitCode = 1;
   }
 } finally {
   gateway.kill();

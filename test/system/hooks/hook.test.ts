@@ -1,7 +1,7 @@
 /** The hook and its front door, with events as the clients send them. clients.test.ts runs the clients themselves. */
 import { randomUUID } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, statSync, symlinkSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
@@ -11,7 +11,7 @@ import { proposalsOf } from "../../../gateway/cli/init/presets/preset.ts";
 import { audit, certified, heldAs, read, requestsFor } from "../../support/calls.js";
 import { eventually } from "../../support/eventually.js";
 import { startGateway } from "../../support/gateway.js";
-import { afterTool, beforeTool, runHook, workplace } from "../../support/hook.js";
+import { afterTool, beforeTool, hookPath, runHook, workplace } from "../../support/hook.js";
 import { run, runBin } from "../../support/process.js";
 import { startReceiver } from "../../support/servers/receiver.js";
 import { signedIn } from "../../support/visitor.js";
@@ -279,6 +279,17 @@ test("`onceover hook` is the same hook, and a token file outranks the environmen
     options,
   );
   expect(JSON.parse(stdout).hookSpecificOutput.permissionDecision).toBe("allow");
+});
+
+test("it is one small file, and loads none of Node's slow modules", async () => {
+  const report = write(
+    join(home, "report.cjs"),
+    'process.on("exit", () => console.error(process.moduleLoadList.join("\\n")))',
+  );
+  const { denial, stderr } = await hook(bash("ls"), { env: { NODE_OPTIONS: `--require=${report}` } });
+  expect([denial, stderr.includes("NativeModule net\n")]).toEqual([undefined, true]);
+  expect(stderr.match(/^NativeModule (https?|tls|child_process|internal\/deps\/undici.*)$/gm)).toBeNull();
+  expect(statSync(hookPath).size).toBeLessThan(128 * 1024);
 });
 
 test("`policy explain`, `test` and `replay` judge a call in its folder, as the gateway does", async () => {
