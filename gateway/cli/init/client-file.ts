@@ -2,6 +2,7 @@
 import { homedir } from "node:os";
 import { basename, dirname, resolve } from "node:path";
 import { ConfigError } from "../../../sdk/errors.ts";
+import { globOf, matchesGlob } from "../../../sdk/glob.ts";
 import { isRecord, readDocument } from "../../config/document.ts";
 import { readTextFile } from "../../config/text-file.ts";
 import { tomlValue } from "./toml.ts";
@@ -22,6 +23,8 @@ export interface ClientEntry {
   readonly disabled: boolean;
   /** Its tools that the file switches off, outside the entry. */
   readonly excluded: readonly string[];
+  /** Those among them that it switches on again. */
+  readonly kept: readonly string[];
 }
 
 export interface ClientFile {
@@ -58,22 +61,26 @@ export function serversIn(given: string, root: Record<string, unknown>): ClientF
   const dialect = dialectOf(file, root);
   const entriesAt = (section: string[], project: string | undefined, off: (name: string) => boolean) =>
     Object.entries(recordAt(root, section)).map(([name, value]): ClientEntry => {
-      const excluded = dialect === "opencode" ? excludedByOpencode(root, name) : [];
-      return { name, value, file, section, dialect, project, disabled: off(name), excluded };
+      const tools = dialect === "opencode" ? switchedByOpencode(root, name) : { excluded: [], kept: [] };
+      return { name, value, file, section, dialect, project, disabled: off(name), ...tools };
     });
 
   const { allowed, excluded } = recordAt(root, ["mcp"]);
+  // Claude Code keeps each project's servers in the one file of its user, and disables a server project by project.
+  const projects = Object.keys(recordAt(root, ["projects"]));
+  const isOffIn = (folder: string, name: string) =>
+    textsOf(valueAt(root, ["projects", folder, "disabledMcpServers"])).includes(name);
   const isOff = (name: string) =>
-    textsOf(excluded).includes(name) || (Array.isArray(allowed) && !allowed.includes(name));
+    textsOf(excluded).includes(name) ||
+    (Array.isArray(allowed) && !allowed.includes(name)) ||
+    (projects.length > 0 && projects.every((folder) => isOffIn(folder, name)));
   const named = SECTIONS.filter((section) => isRecord(valueAt(root, section)) && !isServer(valueAt(root, section)));
   // With none of these, the servers stand directly under "mcp", or make up the whole file.
   const others = [["mcp"], []].filter((section) => Object.values(recordAt(root, section)).some(isServer));
   const sections = named.length > 0 ? named : others.slice(0, 1);
-  // Claude Code keeps each project's servers in the one file of its user.
-  const ofProjects = Object.keys(recordAt(root, ["projects"])).flatMap((folder) => {
-    const off = textsOf(valueAt(root, ["projects", folder, "disabledMcpServers"]));
-    return entriesAt(["projects", folder, "mcpServers"], folder, (name) => off.includes(name));
-  });
+  const ofProjects = projects.flatMap((folder) =>
+    entriesAt(["projects", folder, "mcpServers"], folder, (name) => isOffIn(folder, name)),
+  );
   const entries = [...sections.flatMap((section) => entriesAt(section, projectOf(file), isOff)), ...ofProjects];
   return { dialect, commandsOnly: basename(file) === "claude_desktop_config.json", entries };
 }
@@ -111,12 +118,28 @@ function projectOf(file: string): string | undefined {
   return /^opencode\.jsonc?$/.test(basename(file)) && basename(folder) !== "opencode" ? folder : undefined;
 }
 
-/** opencode names a tool SERVER_TOOL, and switches it off under `tools` or `permission`. */
-function excludedByOpencode(root: Record<string, unknown>, server: string): string[] {
-  const settings = Object.entries({ ...recordAt(root, ["tools"]), ...recordAt(root, ["permission"]) });
-  const off = settings.flatMap(([pattern, value]) => (value === false || value === "deny" ? [pattern] : []));
-  return off.flatMap((pattern) => {
-    if (pattern === `${server}*`) return ["*"];
-    return pattern.startsWith(`${server}_`) ? [pattern.slice(server.length + 1)] : [];
-  });
+/** opencode names a tool SERVER_TOOL, and switches it off or on under `tools` or `permission`. The last match decides. */
+function switchedByOpencode(root: Record<string, unknown>, server: string): Pick<ClientEntry, "excluded" | "kept"> {
+  const settings = ["tools", "permission"].flatMap((key) => Object.entries(recordAt(root, [key])));
+  const switches = settings.flatMap(([pattern, value]) =>
+    afterPrefix(pattern, `${server}_`).map((tools) => ({ tools, isOff: value === false || value === "deny" })),
+  );
+  // Where two patterns may overlap, the denial stands.
+  const isUndone = (tools: string, index: number) =>
+    switches
+      .slice(index)
+      .some((later) => later.isOff && (tools.includes("*") || matchesGlob(globOf(later.tools), tools)));
+  return {
+    excluded: switches.filter(({ isOff }) => isOff).map(({ tools }) => tools),
+    kept: switches.filter(({ tools }, index) => !isUndone(tools, index)).map(({ tools }) => tools),
+  };
+}
+
+/** The patterns for what may follow `prefix` in a name that `pattern` matches. */
+function afterPrefix(pattern: string, prefix: string): string[] {
+  const rests = Array.from(
+    pattern,
+    (char, at) => [pattern.slice(0, char === "*" ? at + 1 : at), pattern.slice(at)] as const,
+  );
+  return rests.filter(([start]) => matchesGlob(globOf(start), prefix)).map(([, rest]) => rest);
 }

@@ -21,6 +21,8 @@ export const CONNECTION_KEYS = [
 /** Which of a server's tools the client lets through. */
 export interface ToolFilter {
   readonly excluded: readonly string[];
+  /** Patterns of excluded tools that are switched on again. */
+  readonly kept?: readonly string[];
   /** Undefined means all that are not excluded. */
   readonly only: readonly string[] | undefined;
 }
@@ -29,12 +31,13 @@ const EXCLUDING_KEYS = ["excludeTools", "disabledTools", "disabled_tools"];
 const INCLUDING_KEYS = ["includeTools", "enabled_tools", "tools"];
 export const FILTER_KEYS = [...EXCLUDING_KEYS, ...INCLUDING_KEYS];
 
-export function toolFilterOf(value: Members, { excluded }: ClientEntry): ToolFilter {
+export function toolFilterOf(value: Members, { excluded, kept }: ClientEntry): ToolFilter {
   // Gemini CLI also takes "name(arguments)".
   const namesIn = (list: unknown) => textsOf(list).map((name) => name.replace(/\(.*/s, "").trim());
   const only = INCLUDING_KEYS.map((key) => value[key]).find(Array.isArray);
   return {
     excluded: [...excluded, ...EXCLUDING_KEYS.flatMap((key) => namesIn(value[key]))].filter(Boolean),
+    kept,
     only: only === undefined || only.includes("*") ? undefined : namesIn(only),
   };
 }
@@ -64,14 +67,17 @@ function oauthOf(settings: Members): Members {
   };
 }
 
-/** A value that is nothing but `$NAME` means a variable. Anywhere else the sign may be part of a password. */
+/** `$NAME` means a variable as a whole value, or as a whole part of a path or URL. Elsewhere it may be in a password. */
+const CAN_HAVE_VARIABLE = /^(?:Bearer |--[\w-]+=)?(?:[$/]|[\w+]+:\/\/)/;
+const BARE_VARIABLE = /(?<=^|^Bearer |^--[\w-]+=|[:/])\$([A-Z_][A-Z\d_]*)(?=$|[:/@])/g;
+
 function fromCommon(value: Members): Members {
-  const braced = (item: unknown) =>
-    mapTexts(item, (text) => text.replace(/^(Bearer )?\$([A-Z_][A-Z\d_]*)$/, "$1$${$2}"));
-  return {
-    ...value,
-    ...Object.fromEntries(["env", "headers"].flatMap((key) => (key in value ? [[key, braced(value[key])]] : []))),
-  };
+  const braced = (text: string) => (CAN_HAVE_VARIABLE.test(text) ? text.replace(BARE_VARIABLE, "$${$1}") : text);
+  // A script is left to its shell, which also has the entry's own variables.
+  const isScript = (index: number) => /^-\w*c$/.test(textsOf(value.args)[index - 1] ?? "");
+  const { args, ...rest } = value;
+  const inArgs = (item: unknown, index: number) => (isScript(index) ? item : mapTexts(item, braced));
+  return { ...mapMembers(rest, braced), args: Array.isArray(args) ? args.map(inArgs) : args };
 }
 
 /** Gemini CLI leaves a `$word` that is no variable as it is, so one in small letters counts only if it is set. */

@@ -14,7 +14,9 @@ import { readServers } from "../../config/servers.ts";
 import type { ServerSettings } from "../../config/settings.ts";
 import { textsOf, type ClientEntry } from "./client-file.ts";
 import { COMMAND_KEYS, FILTER_KEYS, inCommonForm, toolFilterOf, URL_KEYS, type ToolFilter } from "./dialects.ts";
+import { filesystem } from "./presets/filesystem.ts";
 import { isSecretName, EnvFileSecrets, hintOfHeader, type SecretHint } from "./secrets.ts";
+import { SERVER_CWD } from "./server-cwd.ts";
 import { escaped, piecesOf } from "./variables.ts";
 
 export interface ImportedServer {
@@ -71,6 +73,11 @@ export function importServers(
     result.servers.push({ name, sources: [source], tools: toolFilterOf(value, source), entry });
     taken.add(name);
   }
+  const unplaced = result.servers.filter(({ entry }) => entry.cwd === SERVER_CWD).map(({ name }) => name);
+  if (unplaced.length > 0)
+    result.notes.push(
+      `${unplaced.join(", ")}: started in the empty folder ${SERVER_CWD}. Change the cwd of one that has to start in a project`,
+    );
   return result;
 }
 
@@ -203,8 +210,26 @@ function convert(
   const args = Array.isArray(value.args) ? writeArgs(value.args, write) : (value.args ?? undefined);
   const start =
     typeof value.cwd === "string" ? literalPath(value.cwd, workspace) : (project ?? baseOfRelativePaths(value, file));
-  const cwd = start === undefined ? write(value.cwd, "by_looks", "cwd") : start === folder ? undefined : escaped(start);
-  return defined({ command: write(value.command, "by_looks", "command"), args, env, cwd });
+  const unplaced = value.cwd ?? (wordsOf(value).some((word) => isEntryOf(folder, word)) ? undefined : SERVER_CWD);
+  const cwd = start === undefined ? write(unplaced, "by_looks", "cwd") : start === folder ? undefined : escaped(start);
+  if (!project && namesCurrentFolder(value))
+    note(`it is fixed to ${start ?? workspace}, wherever the client is started`);
+  const forwardRoots = takesFoldersFromRoots(value) || undefined;
+  return defined({ command: write(value.command, "by_looks", "command"), args, env, cwd, forwardRoots });
+}
+
+/** Whether it works on the folder that its client is started in. A script's path only says where its code is. */
+export function namesCurrentFolder({ args, env, cwd }: Record<string, unknown>): boolean {
+  const isRelative = (word: string) => /^(?:--[\w-]+=)?\.\.?(?:$|\/)/.test(word) && !/\.(?:[cm]?[jt]s|py)$/.test(word);
+  const words = [...wordsOf({ args, env }), ...textsOf(cwd)];
+  const isPlaced = typeof cwd === "string" && !cwd.startsWith(".");
+  return words.some((word) => /\$\{?(?:PWD|workspace(?:Folder|Root))\b/.test(word) || (!isPlaced && isRelative(word)));
+}
+
+/** The filesystem server, with no folder after its name. */
+function takesFoldersFromRoots({ command, args }: Record<string, unknown>): boolean {
+  const last = textsOf([command, args].flat()).at(-1) ?? "";
+  return filesystem.source.test(last) || basename(last) === filesystem.program;
 }
 
 export function loginAdvice(name: string, port?: unknown): string {
@@ -212,10 +237,15 @@ export function loginAdvice(name: string, port?: unknown): string {
   return `it uses OAuth. Once the gateway runs: onceover servers login ${name}${flag}`;
 }
 
+function wordsOf({ command, args, env }: Record<string, unknown>): string[] {
+  return textsOf([command, args, isRecord(env) ? Object.values(env) : []].flat());
+}
+
+const isEntryOf = (folder: string, word: string) => /^[\w-]+$/.test(word) && existsSync(resolve(folder, word));
+
 /** For an entry of no project: the file's folder or the present one, whichever has what its relative paths name. */
-function baseOfRelativePaths({ command, args, env }: Record<string, unknown>, file: string): string | undefined {
-  const words = textsOf([command, args, isRecord(env) ? Object.values(env) : []].flat());
-  const paths = words.filter((word) => !isAbsolute(word) && /^\.\.?$|[/\\]|\.\w+$/.test(word));
+function baseOfRelativePaths(value: Record<string, unknown>, file: string): string | undefined {
+  const paths = wordsOf(value).filter((word) => !isAbsolute(word) && /^\.\.?$|[/\\]|\.\w+$/.test(word));
   // Every folder has ".", which a client takes for the one that it was started in.
   const named = paths.filter((path) => !/^[./]+$/.test(path));
   const base = [dirname(file), process.cwd()].find((top) => named.some((path) => existsSync(resolve(top, path))));
@@ -247,7 +277,7 @@ function splitCredentials(url: unknown): { url: unknown; authorization?: string 
 
 /** Undefined where the path depends on a variable. */
 function literalPath(written: string, workspace: string): string | undefined {
-  const [piece, ...more] = piecesOf(written, workspace);
+  const [piece, ...more] = piecesOf(written.replace(/^~(?=$|\/)/, "${userHome}"), workspace);
   return piece && "literal" in piece && more.length === 0 ? resolve(workspace, piece.literal) : undefined;
 }
 

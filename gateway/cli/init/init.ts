@@ -14,6 +14,7 @@ import { importServers, readEntry, type Import } from "./import.ts";
 import type { Proposal } from "./proposals.ts";
 import { propose, type Consents } from "./propose.ts";
 import { reportJson, reportText } from "./report.ts";
+import { makeServerCwd } from "./server-cwd.ts";
 
 export interface InitOptions extends ConfigOptions, Consents {
   readonly from?: string;
@@ -65,6 +66,10 @@ export async function writeGateway(
   const text = configText(schemaLocation(folder), approver.tokenSha256, servers, proposals);
   const used = [...secrets.values].filter(([name]) => text.includes(`\${${name}}`));
   writeBoth(envFile, envText(new Map([...tokens, ...used]), unset), config, text);
+  makeServerCwd(
+    config,
+    servers.map(({ entry }) => entry.cwd),
+  );
   notes.push(...ignoreOwnFiles(folder));
 
   if (used.length > 0) notes.push(`moved to ${ENV_FILE}: ${used.map(([name]) => name).join(", ")}`);

@@ -38,12 +38,13 @@ export function unknownTo(preset: Preset, tools: readonly unknown[]): string[] {
 /** A lookup that can never be made would block every call of its rule, so then the preset is written without its state. */
 export function fitPreset(
   preset: Preset,
-  { name: server, tools: { excluded, only } }: ImportedServer,
+  { name: server, tools: { excluded, kept = [], only } }: ImportedServer,
   listed: readonly unknown[] | undefined,
   notes: string[],
 ): Preset {
+  const isAmong = (patterns: readonly string[], name: string) => patterns.some((one) => matchesGlob(globOf(one), name));
   const canRead = (name: string) =>
-    !excluded.some((pattern) => matchesGlob(globOf(pattern), name)) &&
+    (!isAmong(excluded, name) || isAmong(kept, name)) &&
     (only?.includes(name) ?? true) &&
     (listed?.some((tool) => isRecord(tool) && tool.name === name && isReadOnly(tool)) ?? true);
   const lookups = preset.rules.flatMap(({ state }) => Object.values(state?.(server) ?? {}));

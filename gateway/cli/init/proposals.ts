@@ -24,12 +24,16 @@ export function proposeRules(server: string, offer: Offer): Proposal[] {
 }
 
 /** What the client kept from its model. These come before any rule that could allow the same tool. */
-export function denyExcluded(server: string, { excluded, only }: ToolFilter): Proposal[] {
+export function denyExcluded(server: string, { excluded, kept = [], only }: ToolFilter): Proposal[] {
   // A rule cannot hold these signs, and a star in their place denies no less.
   const tools = [...new Set(excluded.map((name) => `${server}/${name.replace(/[?[\]{}|,]+/g, "*")}`))];
   const when = only && escaped(`!(tool in ${JSON.stringify(only)})`);
+  const patterns = kept.map((name) => name.replace(/[\\^$.+?()[\]{}|]/g, "\\$&").replaceAll("*", ".*"));
+  const unlessKept = kept.length > 0 && {
+    when: escaped(`!tool.matches(${JSON.stringify(`^(${patterns.join("|")})$`)})`),
+  };
   const rules: Rule[] = [];
-  if (tools.length > 0) rules.push({ name: `${server}-excluded`, tools, action: "deny" });
+  if (tools.length > 0) rules.push({ name: `${server}-excluded`, tools, ...unlessKept, action: "deny" });
   if (when) rules.push({ name: `${server}-unlisted`, tools: [`${server}/*`], when, action: "deny" });
   return rules.map((rule) => ({ reason: "The client's config switched these off.", rule }));
 }

@@ -1,5 +1,6 @@
 /** From imported servers to the entries and rules to write. Each step that starts or asks anything needs consent. */
 import { existsSync, mkdirSync, rmdirSync } from "node:fs";
+import { join } from "node:path";
 import { attempt, messageOf, OnceoverError } from "../../../sdk/errors.ts";
 import type { Environment } from "../../config/expansion.ts";
 import { upFrom } from "../../config/paths/files.ts";
@@ -10,6 +11,7 @@ import { fitPreset, offerPresets, unknownTo } from "./offer-presets.ts";
 import { proposalsOf, type Preset } from "./presets/preset.ts";
 import { denyExcluded, proposeRules, type Proposal } from "./proposals.ts";
 import { proposeSandboxes } from "./sandboxes.ts";
+import { SERVER_CWD } from "./server-cwd.ts";
 import { floatingPackage, floatsOtherwise, pin } from "./versions.ts";
 
 /** Undefined means that the user has not said. */
@@ -35,9 +37,10 @@ export async function propose(
   folder: string,
   options: Consents,
 ): Promise<Proposed> {
-  // Servers start in the config's folder, which is not to be left behind if nothing is written.
-  const missing = upFrom(folder).filter((path) => !existsSync(path));
-  attempt(() => mkdirSync(folder, { recursive: true }));
+  // Servers start in or below the config's folder, which is not to be left behind if nothing is written.
+  const cwd = join(folder, SERVER_CWD);
+  const missing = upFrom(cwd).filter((path) => !existsSync(path));
+  attempt(() => mkdirSync(cwd, { recursive: true }));
   try {
     return await proposeIn(imported, env, folder, options);
   } finally {

@@ -10,6 +10,7 @@ import { envLine, readEnvFile } from "../../config/env-file.ts";
 import type { Settings } from "../../config/settings.ts";
 import { ADMIN_POLICY } from "../hook/gemini-settings.ts";
 import { envText } from "../init/config-text.ts";
+import { makeServerCwd } from "../init/server-cwd.ts";
 import { newApproverToken, showTokenOnce } from "../shared/approver-token.ts";
 import { installedService, SERVICE, type Account, type InstalledService } from "../shared/installed-service.ts";
 import type { ConfigOptions } from "../shared/options.ts";
@@ -19,7 +20,15 @@ import { print, printable, printJson } from "../shared/terminal.ts";
 import { actingAs, becomePlainRoot, changeableStep, copyPrivate, writeAsRoot } from "./files.ts";
 import { managedHooks, type ManagedHook } from "./managed-hooks.ts";
 import { hasServiceUser, serviceAccount, type ServiceManager } from "./manager.ts";
-import { envFileBeside, loadForService, moveConfig, storedFolders, textOf, type MovedConfig } from "./moved-config.ts";
+import {
+  envFileBeside,
+  loadForService,
+  moveConfig,
+  storedFolders,
+  textOf,
+  writtenCwds,
+  type MovedConfig,
+} from "./moved-config.ts";
 import { draftProgram, putProgramInPlace } from "./program.ts";
 import { FOLDERS, removeService, serviceManager } from "./system.ts";
 import { makeTicketFolder } from "./tickets.ts";
@@ -166,6 +175,7 @@ function copyIn({ settings, document, variables }: MovedConfig, owner: Account, 
     service.gid,
   );
   writeAsRoot(SERVICE.config, textOf(document), service.gid);
+  makeServerCwd(SERVICE.config, writtenCwds(settings));
   mkdirSync(dirname(SERVICE.home), { recursive: true });
   for (const folder of [SERVICE.home, SERVICE.dataDir]) {
     mkdirSync(folder, { mode: 0o700 });

@@ -10,6 +10,7 @@ import { approversInClear, configFiles, loadSettings } from "../../config/load.t
 import { statOf } from "../../config/paths/files.ts";
 import type { Settings, StdioServer } from "../../config/settings.ts";
 import { readTextFile } from "../../config/text-file.ts";
+import { SERVER_CWD } from "../init/server-cwd.ts";
 import { SERVICE } from "../shared/installed-service.ts";
 
 export interface MovedConfig {
@@ -87,12 +88,12 @@ function problemsOf({ servers, listen, dataDir, keyDir }: Settings): Problem[] {
   ];
 }
 
-/** A server that names something relative to the config's folder goes on starting there. */
+/** A server that names something relative to the config's folder goes on starting there. The empty folder moves along. */
 function pathsOf({ command, args, env, cwd, writtenCwd, sandbox }: StdioServer): [Path, string][] {
   const words = [command, ...args, ...Object.values(env)].flatMap((word) => [word, word.replace(/^[^=]*=/, "")]);
   const isRelative = (word: string) =>
     word !== "" && !isAbsolute(word) && (/^\.\.?\//.test(word) || statOf(resolve(cwd, word)));
-  const needsFolder = writtenCwd !== undefined || words.some(isRelative);
+  const needsFolder = (writtenCwd !== undefined && writtenCwd !== SERVER_CWD) || words.some(isRelative);
   const grants = (["read", "write"] as const).flatMap((kind) =>
     (sandbox?.[kind] ?? []).map((path, index): [Path, string] => [["sandbox", kind, index], path]),
   );
@@ -106,6 +107,10 @@ function sqlPaths({ root, trace }: { readonly root?: string; readonly trace?: st
 /** The folders under `dataDir` that are the gateway's. It may hold others, if it is the config's own folder. */
 export function storedFolders({ database }: Pick<Settings, "database">): string[] {
   return database === undefined ? ["keys", "database"] : ["keys"];
+}
+
+export function writtenCwds({ servers }: Settings): unknown[] {
+  return [...servers.values()].map((server) => server.type === "stdio" && server.writtenCwd);
 }
 
 export function envFileBeside(config: string): string {

@@ -5,6 +5,7 @@ import { ConfigError, messageOf, OnceoverError } from "../../../sdk/errors.ts";
 import { readEnvFile } from "../../config/env-file.ts";
 import type { Settings } from "../../config/settings.ts";
 import { envText } from "../init/config-text.ts";
+import { makeServerCwd } from "../init/server-cwd.ts";
 import { ignoreOwnFiles } from "../init/gitignore.ts";
 import { installedService, SERVICE, type Account } from "../shared/installed-service.ts";
 import type { ConfigOptions } from "../shared/options.ts";
@@ -12,7 +13,7 @@ import { SEALED_TOKEN } from "../shared/sealed-token.ts";
 import { printable, printAnswer } from "../shared/terminal.ts";
 import { actingAs, becomePlainRoot, copyPrivate } from "./files.ts";
 import { serviceAccount } from "./manager.ts";
-import { editable, envFileBeside, loadForService, storedFolders, textOf } from "./moved-config.ts";
+import { editable, envFileBeside, loadForService, storedFolders, textOf, writtenCwds } from "./moved-config.ts";
 import { removeService, serviceManager } from "./system.ts";
 
 export function uninstall(options: Partial<ConfigOptions>): void {
@@ -57,6 +58,7 @@ function giveBack(settings: Settings, config: string, dataDir: string, owner: Ac
     const kept = existsSync(envFile) ? readEnvFile(envFile) : [];
     writeFileSync(envFile, envText(new Map([...kept, ...variables]), []), { mode: 0o600, flush: true });
     writeFileSync(config, textOf(document), { flag: "wx", flush: true });
+    makeServerCwd(config, writtenCwds(settings));
     ignoreOwnFiles(dirname(config));
   });
 }

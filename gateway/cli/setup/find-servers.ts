@@ -3,16 +3,41 @@ import { existsSync } from "node:fs";
 import { dirname, join } from "node:path";
 import type { ClientName } from "../hook/names.ts";
 import { readClientConfig, recordAt, serversIn, textsOf, type ClientEntry } from "../init/client-file.ts";
-import { goesThroughGateway } from "../init/import.ts";
+import { goesThroughGateway, namesCurrentFolder } from "../init/import.ts";
 import type { ClientSettings } from "./clients.ts";
 
 const configIn = (file: string) => (existsSync(file) ? readClientConfig(file) : {});
 
-export function findServers(
-  client: ClientName,
-  settings: ClientSettings,
-  mayChangeProject: boolean,
-): { entries: ClientEntry[]; notes: string[] } {
+interface Found {
+  readonly entries: ClientEntry[];
+  readonly notes: string[];
+}
+
+export function findServers(client: ClientName, settings: ClientSettings, mayChangeProject: boolean): Found {
+  const { entries, notes } = entriesOf(client, settings, mayChangeProject);
+  // The gateway starts a server in one folder, so from another project its calls would reach this one.
+  const followsClient = ({ project, value }: ClientEntry) => !project && namesCurrentFolder(recordAt(value, []));
+  const left = entries
+    .filter(followsClient)
+    .map(
+      ({ name }) =>
+        `${name}: left with the client, since it works on whichever project is open. The hook asks about each of its calls`,
+    );
+  const denials = client === "claude-code" ? textsOf(recordAt(configIn(settings.hooks), ["permissions"]).deny) : [];
+  const taken = entries.filter((entry) => !followsClient(entry));
+  return {
+    entries: taken.map((entry) => ({ ...entry, excluded: [...entry.excluded, ...deniedTools(denials, entry.name)] })),
+    notes: [...notes, ...left],
+  };
+}
+
+/** Claude Code writes `mcp__SERVER__TOOL`, or `mcp__SERVER` for all. */
+function deniedTools(denials: readonly string[], server: string): string[] {
+  const name = `mcp__${server.replace(/[^\w-]/g, "_")}`;
+  return denials.flatMap((one) => (one === name ? "*" : one.startsWith(`${name}__`) ? one.slice(name.length + 2) : []));
+}
+
+function entriesOf(client: ClientName, settings: ClientSettings, mayChangeProject: boolean): Found {
   const entriesIn = (file: string) => serversIn(file, configIn(file)).entries;
   const isDirect = ({ value }: ClientEntry) => !goesThroughGateway(value);
   const { servers, projectServers } = settings;

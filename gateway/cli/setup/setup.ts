@@ -10,6 +10,7 @@ import { review, writeGateway } from "../init/init.ts";
 import { CLIENT_PRESETS } from "../init/presets/clients.ts";
 import { proposalsOf } from "../init/presets/preset.ts";
 import { propose, type Consents } from "../init/propose.ts";
+import { makeServerCwd } from "../init/server-cwd.ts";
 import { showTokenOnce } from "../shared/approver-token.ts";
 import { installedService } from "../shared/installed-service.ts";
 import { printJson } from "../shared/terminal.ts";
@@ -87,6 +88,10 @@ export async function setup(client: ClientName, options: SetupOptions): Promise<
 
   const told = notes.length;
   for (const one of files) currentText(one);
+  makeServerCwd(
+    gateway.file,
+    servers.map(({ entry }) => entry.cwd),
+  );
   if (extended !== undefined) writeExtended(gateway, extended, variables);
   const written =
     extended === undefined ? await writeGateway(gateway.file, { ...imported, servers }, proposals, options) : undefined;

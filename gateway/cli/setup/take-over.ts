@@ -1,11 +1,14 @@
 /** Which of a client's entries become new servers of the gateway, and which it serves already. */
 import { dirname } from "node:path";
 import { isDeepStrictEqual } from "node:util";
+import type { Rule } from "../../../sdk/policy/rules.ts";
 import type { Environment } from "../../config/expansion.ts";
 import type { ServerSettings } from "../../config/settings.ts";
 import { CLIENT_NAMES } from "../hook/names.ts";
 import type { ClientEntry } from "../init/client-file.ts";
-import { importServers, readEntry, type Import } from "../init/import.ts";
+import { SERVER_CWD } from "../init/server-cwd.ts";
+import { importServers, readEntry, type Import, type ImportedServer } from "../init/import.ts";
+import { denyExcluded } from "../init/proposals.ts";
 import type { Route } from "./client-changes.ts";
 import type { GatewayConfig } from "./gateway-config.ts";
 
@@ -23,14 +26,20 @@ export function takeOver(
   const notes: string[] = [];
   const fresh = entries.filter((source) => {
     const { servers, secrets } = importServers([source], folder);
-    const [read] = servers.map((server) => readEntry(server, environmentOf(secrets.values, gateway), folder));
-    if (!read) return true;
+    const [server] = servers;
+    if (!server) return true;
+    const read = readEntry(server, environmentOf(secrets.values, gateway), folder);
     // The gateway would not start, and the hook would then deny everything.
     if (read.unset.length > 0) {
       notes.push(`${source.name}: left out, since ${read.unset.join(", ")} is not set. Set it, and run setup again`);
       return false;
     }
-    const same = served.find((one) => read.settings && isDeepStrictEqual(originOf(one), originOf(read.settings)));
+    const same = served.find(
+      (one) =>
+        read.settings &&
+        isDeepStrictEqual(originOf(one), originOf(read.settings)) &&
+        excludesAlike(one.name, server, gateway),
+    );
     if (same) routes.push({ source, server: same.name });
     return !same;
   });
@@ -46,6 +55,16 @@ export function takeOver(
   return { imported, routes };
 }
 
+/** Rules go by the server, so two clients can share one only if they switch off the same tools. */
+function excludesAlike(name: string, { tools }: ImportedServer, { settings }: GatewayConfig): boolean {
+  const { rules = [] } = JSON.parse(settings?.policy.text ?? "{}") as { rules?: Rule[] };
+  const present = rules.filter((rule) => [`${name}-excluded`, `${name}-unlisted`].includes(String(rule.name)));
+  return isDeepStrictEqual(
+    present,
+    denyExcluded(name, tools).map(({ rule }) => rule),
+  );
+}
+
 export function environmentOf(secrets: ReadonlyMap<string, string>, { variables }: GatewayConfig): Environment {
   return { ...Object.fromEntries([...variables, ...secrets]), ...process.env };
 }
@@ -54,5 +73,10 @@ export function environmentOf(secrets: ReadonlyMap<string, string>, { variables 
 function originOf(server: ServerSettings): unknown {
   if (server.type !== "stdio") return "url" in server ? [server.url, server.headers] : server.name;
   const args = server.args.map((word) => word.replace(/(?<=\w)@(?:latest|\d+\.\d+\.\d+\S*)$/, ""));
-  return [server.command, args, server.env, server.cwd];
+  return [
+    server.command,
+    args,
+    server.env,
+    server.writtenCwd === SERVER_CWD ? undefined : server.writtenCwd && server.cwd,
+  ];
 }

@@ -5,6 +5,7 @@ import { grantedUnder } from "./mounts.ts";
 
 const DRIVES_BROWSER = /playwright|puppeteer|chrome-devtools-mcp/i;
 const JOINS_BROWSER = /^--(?:cdp-endpoint|extension|browser-?url|ws-?endpoint)\b/i;
+const IS_FILESYSTEM = /server-filesystem/;
 const IS_MEMORY = /server-memory/;
 const DATABASE = /^(?:--[\w-]+=)?((?!-)[^\s:=]+\.(?:db|sqlite3?|duckdb))$/;
 
@@ -20,6 +21,8 @@ export function unmetNeed(server: StdioServer): string | undefined {
   if (!sandbox) return undefined;
   if (runs(server, DRIVES_BROWSER) && !args.some((word) => JOINS_BROWSER.test(word)))
     return "it starts a browser, which needs its own files, a display and namespaces";
+  if (server.forwardRoots && sandbox.read.length + sandbox.write.length === 0 && runs(server, IS_FILESYSTEM))
+    return "it takes its folders from the client's roots, and the sandbox grants none";
   if (runs(server, IS_MEMORY) && memoryFile(server).length === 0)
     return "it saves beside its own code, which is read-only there, unless MEMORY_FILE_PATH is an absolute path";
   const isWritable = grantedUnder(sandbox.write, sandbox.configFolder);

@@ -108,6 +108,36 @@ test("a second client joins the config, and files keep their comments, encoding 
   ]).toEqual([true, false]);
 });
 
+test("a user's server that works on the open project stays with the client, and no other starts beside the secrets", async () => {
+  const here = { command: "x", args: ["--repository", "."] };
+  const { setup, read, config } = scratchHome({ ".claude.json": { mcpServers: { here, plain: { command: "y" } } } });
+  expect((await setup("claude-code", "--yes")).notes.join()).toMatch(
+    /plain: started in the empty.*here: left with the client/,
+  );
+  expect(JSON.parse(read(".claude.json")).mcpServers).toEqual({ here, plain: { type: "stdio", ...bridgeTo("plain") } });
+  const { servers } = loadSettings(config, {});
+  expect([[...servers.keys()], readdirSync(servers.get("plain").cwd)]).toEqual([
+    ["claude-code", "plain"],
+    [".gitignore"],
+  ]);
+});
+
+test("two clients share a server only if they switch off the same tools", async () => {
+  const { setup, config } = scratchHome({
+    ".claude.json": { mcpServers: { db: { command: "x" } } },
+    ".claude/settings.json": { permissions: { deny: ["mcp__db__drop", "mcp__dbs__read"] } },
+    ".codex/config.toml": '[mcp_servers.db]\ncommand = "x"\nenabled_tools = ["drop"]\n',
+    ".gemini/settings.json": { mcpServers: { db: { command: "x", excludeTools: ["drop"] } } },
+  });
+  for (const words of [["claude-code"], ["codex"], ["gemini"], ["codex", "--undo"], ["codex"]])
+    await setup(...words, "--yes");
+  const { servers, policy } = loadSettings(config, {});
+  const denied = (server) =>
+    ["drop", "read"].filter((name) => policy.decide(question({ server, name })).action === "deny");
+  const stdio = [...servers.values()].filter(({ type }) => type === "stdio");
+  expect(Object.fromEntries(stdio.map(({ name }) => [name, denied(name)]))).toEqual({ db: ["drop"], "db-2": ["read"] });
+});
+
 test("a project's own file is changed only when told to, and gets no token", async () => {
   const file = "project/.gemini/settings.json";
   const { setup, read, texts, config } = scratchHome({ [file]: { mcpServers: { db: { command: "./db" } } } });

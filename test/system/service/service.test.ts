@@ -30,6 +30,7 @@ mcpServers:
     command: node
     args: [/opt/test/node_modules/@modelcontextprotocol/server-filesystem/dist/index.js, /opt/shared]
     env: { API_KEY: "\${FILES_KEY}" }
+    cwd: server-cwd
     trust: first-use
     sandbox: { write: [../../../opt/shared] }
 rules:
@@ -88,7 +89,7 @@ describeMachine("an agent with a shell", () => {
         "mkdir /etc/codex && echo theirs >/etc/codex/requirements.toml && mkdir -m 777 /opt/shared && echo hello >/opt/shared/note",
       ),
     );
-    await succeeds(machine.dev("mkdir gate && cat >gate/onceover.yaml", CONFIG));
+    await succeeds(machine.dev("mkdir -p gate/server-cwd && cat >gate/onceover.yaml", CONFIG));
     await succeeds(machine.dev("cat >gate/onceover.env", ENV));
     await succeeds(machine.dev("onceover setup gemini --yes --config gate/onceover.yaml"));
   });
@@ -149,7 +150,7 @@ describeMachine("an agent with a shell", () => {
     });
     expect(await statusOfRequest()).toBe("pending");
     expect(await succeeds(machine.root("cat /etc/onceover/onceover.yaml"))).toMatch(
-      /# my gateway.*write: \[\/opt\/shared]/s,
+      /# my gateway.*cwd: server-cwd.*write: \[\/opt\/shared]/s,
     );
     expect(await doctor("gate")).toMatch(
       /^ok the service: .*\nok it answers[^]*\nwarn gemini.* refuses the client's own tools/,

@@ -174,9 +174,12 @@ serve prints its first:
   - system/cli/sealed-token.test.ts > prints no way in
   - system/cli/sealed-token.test.ts > reviews the server, approves a call
   - system/upgrade/steps.test.js > a script takes the approver's token
-init --from:
+init --from ~/.claude.json:
   - unit/cli/import.test.ts > keeps each project's servers apart
   - system/cli/setup.test.ts > shows the change, makes it with no token
+init --from starts a server:
+  - system/cli/setup.test.ts > no other starts beside the secrets
+  - unit/cli/import.test.ts > $VAR counts in arguments
 init --sandbox:
   - system/sandbox/commands.test.ts > init --sandbox starts a server to try it
 A button that decides:

@@ -1,3 +1,4 @@
+import { homedir } from "node:os";
 import { join } from "node:path";
 import { expect, test } from "vitest";
 import { readClientFile } from "../../../gateway/cli/init/client-file.ts";
@@ -6,6 +7,7 @@ import { importServers } from "../../../gateway/cli/init/import.ts";
 import { pasteOf } from "../../../gateway/cli/init/paste.ts";
 import { denyExcluded } from "../../../gateway/cli/init/proposals.ts";
 import { loadSettings } from "../../../gateway/config/load.ts";
+import { unmetNeed } from "../../../gateway/upstream/sandbox/needs.ts";
 import { temporaryDir } from "../../support/cleanup.js";
 import { plant } from "../../support/files.js";
 import { question } from "../../support/policy.ts";
@@ -91,6 +93,16 @@ test.each([
   expect([denied("db", ["drop_all", "get"]), denied("web", ["post", "get"])]).toEqual([["drop_all"], ["post"]]);
 });
 
+test.each([
+  [{ "gh_*": false, gh_get: true }, ["get_all", "delete", "bulk_delete"]],
+  [{ "gh*": false, "gh_get*": true }, ["delete", "bulk_delete"]],
+  [{ gh_get: true, "*": false }, ["get", "get_all", "delete", "bulk_delete"]],
+  [{ "*": true, "*_delete*": false, "ghost_*": false }, ["delete", "bulk_delete"]],
+])("opencode's tools %j leave %j denied", (tools, expected) => {
+  const { denied } = importing({ "opencode.json": { mcp: { gh: { command: ["x"] } }, tools } });
+  expect(denied("gh", ["get", "get_all", "delete", "bulk_delete"])).toEqual(expected);
+});
+
 test("Gemini CLI's $VAR, oauth, and lists of tools and servers", () => {
   const mcpServers = {
     git: {
@@ -114,11 +126,39 @@ test("Gemini CLI's $VAR, oauth, and lists of tools and servers", () => {
   expect(notes).toContain("onceover servers login web");
 });
 
-test("a bare map, whose relative paths start beside it, and whose $VAR counts only as a whole value", () => {
+test("a bare map, whose relative paths start beside it, and whose $VAR does not count within a word", () => {
   const mine = { command: "node", args: ["build/index.js"], env: { A: "$WHO", PASSWORD: "s3cret$WHO" }, tools: ["*"] };
   const { root, servers, denied } = importing({ "servers.json": { mine }, "build/index.js": "" }, { WHO: "me" });
   expect(servers.mine).toMatchObject({ cwd: root, env: { A: "me", PASSWORD: "s3cret$WHO" } });
   expect(denied("mine", ["any"])).toEqual([]);
+});
+
+test("$VAR counts in arguments, paths and URLs, but not in a script, and ~ in a cwd", () => {
+  const args = ["--token", "$TOK", "--in=$DIR/docs", "db://me:$TOK@host", "-c", "$DIR/run"];
+  const one = { command: "$DIR/x", args, env: { P: "$DIR/bin:$DIR", PASSWORD: "s3cret/$DIR" }, cwd: "~/p" };
+  expect(importing({ "servers.json": { one } }, { TOK: "t", DIR: "/d" }).servers.one).toMatchObject({
+    command: "/d/x",
+    args: ["--token", "t", "--in=/d/docs", "db://me:t@host", "-c", "$DIR/run"],
+    env: { P: "/d/bin:/d", PASSWORD: "s3cret/$DIR" },
+    cwd: join(homedir(), "p"),
+  });
+});
+
+test("a filesystem server that is given no folder is told the client's roots, and one that is given . says where that is", () => {
+  const serving = (...folders) => ({
+    command: "npx",
+    args: ["-y", "@modelcontextprotocol/server-filesystem", ...folders],
+  });
+  const { servers, notes } = importing({ "servers.json": { none: serving(), here: serving(".") } });
+  expect([servers.none.forwardRoots, servers.here.forwardRoots]).toEqual([true, false]);
+  expect(unmetNeed({ ...servers.none, sandbox: { read: [], write: [] } })).toContain("roots");
+  expect(notes).toContain(`here: it is fixed to ${process.cwd()}, wherever the client is started`);
+});
+
+test("a user's server in ~/.claude.json is left out if every project has disabled it", () => {
+  const mcpServers = { off: { command: "x" }, partly: { command: "y" } };
+  const projects = { "/a": { disabledMcpServers: ["off", "partly"] }, "/b": { disabledMcpServers: ["off"] } };
+  expect(Object.keys(importing({ ".claude.json": { mcpServers, projects } }).servers)).toEqual(["partly"]);
 });
 
 test("~/.claude.json keeps each project's servers apart, less those that it has disabled", () => {
