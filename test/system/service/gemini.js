@@ -119,8 +119,11 @@ const model = await startModel((conversation) => {
   return calls.shift();
 });
 const { command, env, files } = CLIENTS.gemini(`http://127.0.0.1:${model.port}`, settings, {});
-const afterSetup = JSON.parse(readFileSync(settingsFile, "utf8"));
-writeFileSync(settingsFile, JSON.stringify({ ...afterSetup, ...files[".gemini/settings.json"] }));
+const [afterSetup, forTests] = [JSON.parse(readFileSync(settingsFile, "utf8")), files[".gemini/settings.json"]];
+writeFileSync(
+  settingsFile,
+  JSON.stringify({ ...forTests, ...afterSetup, tools: { ...forTests.tools, ...afterSetup.tools } }),
+);
 const child = start(command, { HOME: home, PATH: process.env.PATH, SHELL: "/bin/bash", ...env });
 for (const stream of [child.stdout, child.stderr]) stream.pipe(process.stderr);
 await once(child, "exit");

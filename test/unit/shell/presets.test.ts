@@ -279,6 +279,7 @@ test.each([
   ["gemini/run_shell_command", { command: "cat a.txt", dir_path: "../outside" }, "approve commands"],
   ["gemini/read_file", { file_path: "src/index.ts" }, "allow reads"],
   ["gemini/read_file", { file_path: ".%65nv" }, "approve sensitive"],
+  ["gemini/search_file_content", { pattern: "a", dir_path: "certs" }, "approve searches"],
   ["gemini/grep_search", { pattern: "a", no_ignore: true }, "approve elsewhere"],
   ["gemini/read_many_files", { include: ["**/*"] }, "approve elsewhere"],
   ["gemini/read_many_files", { include: ["onceover.env"] }, "deny gateway"],

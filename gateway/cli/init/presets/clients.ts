@@ -37,7 +37,7 @@ export const CLIENT_PRESETS: readonly Preset[] = [
     pathInputs: "file_path dir_path",
     read: "read_file list_directory",
     glob: "glob",
-    search: { tool: "grep_search", folders: "dir_path", globs: "include_pattern" },
+    search: { tool: "grep_search search_file_content", folders: "dir_path", globs: "include_pattern" },
     readMany: { tool: "read_many_files", paths: "args.include" },
     // Not `no_ignore`, and not `additional_permissions`.
     plainInputs: `description is_background start_line end_line offset limit ignore file_filtering_options pattern case_sensitive
