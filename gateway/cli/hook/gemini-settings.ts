@@ -42,10 +42,14 @@ export const hasInteractiveShell = (cwd: string): boolean =>
 export const hasPolicyPaths = (cwd: string): boolean => settings(cwd, "policyPaths").flatMap(listOf).length > 0;
 
 /** Of hooks that rewrite an input only the last counts, and in a sequence a later one would inherit the ticket. */
-export function clashesWithOtherHook(): boolean {
-  const groups = listOf(valueIn(join(geminiFolder(), "settings.json"), "hooks", "BeforeTool"));
-  const ours = groups.findIndex((group) => /onceover[- ]hook/.test(JSON.stringify(group)));
-  return ours > 0 || groups.some((group) => memberOf(group, "sequential") === true);
+export function clashesWithOtherHook(cwd: string): boolean {
+  const users = listOf(valueIn(join(geminiFolder(), "settings.json"), "hooks", "BeforeTool"));
+  const ofExtensions = extensionFolders().map((folder) =>
+    valueIn(join(folder, "hooks/hooks.json"), "hooks", "BeforeTool"),
+  );
+  const all = [...settings(cwd, "hooks", "BeforeTool"), ...ofExtensions].flatMap(listOf);
+  const ours = users.findIndex((group) => /onceover[- ]hook/.test(JSON.stringify(group)));
+  return ours > 0 || all.some((group) => memberOf(group, "sequential") === true);
 }
 
 /** A linked extension's folder only says where it is. */
@@ -76,12 +80,10 @@ const restricts = (rule: string) => /["'](?:deny|ask_user)["']/.test(rule);
 export const restrictingPolicy = (folders: readonly string[], tools: string): string | undefined =>
   findRule(folders, tools, restricts);
 
-/** A policy that may deny, or ask about, a command for the folder that it names. */
+/** A policy that may deny, or ask about, a command by its `dir_path`. */
 export function policyOnFolders(): string | undefined {
-  const looksAtFolder = (rule: string) =>
-    rule.includes("argsPattern") && (rule.includes("dir_path") || !rule.includes('"command'));
   const folders = [SYSTEM, geminiFolder(), ...extensionFolders()];
-  return findRule(folders, "run_shell_command", (rule) => restricts(rule) && looksAtFolder(rule));
+  return findRule(folders, "run_shell_command", (rule) => restricts(rule) && rule.includes("dir_path"));
 }
 
 /** By a setting or a rule. Either outranks Onceover's, and takes a ticket for a folder outside the workspace. */

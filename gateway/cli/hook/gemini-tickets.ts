@@ -59,8 +59,8 @@ interface Call {
   readonly cwd: string;
 }
 
-/** Gives the member to add to the call's input, or undefined where no policy looks for one. */
-type Issue = (isAllowed: boolean) => Record<string, string> | undefined;
+/** Gives the members to add to the call's input, or undefined where no policy looks for one. */
+type Issue = (isAllowed: boolean) => Record<string, string | undefined> | undefined;
 
 /** Throws if the service needs a ticket and there can be none, which is best known before an approval is spent. */
 export function prepareTicket(call: Call): Issue | undefined {
@@ -84,13 +84,14 @@ export function prepareTicket(call: Call): Issue | undefined {
     attempt(() => mkdirSync(dirname(ticket), 0o300));
     removeLater(ticket);
     symlinkSync(resolve(cwd, folder ?? "."), ticket);
-    return { [isShell ? SHELL_KEY : OTHERS_KEY]: ticket };
+    // A rule that looks anywhere in the input still meets the folder's name.
+    return isShell ? { [SHELL_KEY]: ticket, folder } : { [OTHERS_KEY]: ticket };
   };
 }
 
 function maySpare({ tool, input, cwd }: Call): boolean {
   if (tool === SHELL ? allowsEveryCommand(cwd) : !ASKING_TOOLS.includes(tool)) return false;
-  if (!existsSync(userPolicyFile()) || hasPolicyPaths(cwd) || clashesWithOtherHook()) return false;
+  if (!existsSync(userPolicyFile()) || hasPolicyPaths(cwd) || clashesWithOtherHook(cwd)) return false;
   // The user's own rules outrank Onceover's, but an extension's do not. A rule may name a subagent as its tool.
   const names = [tool, input.get("agent_name")?.asString() ?? tool];
   return [...new Set(names)].every((name) => restrictingPolicy(extensionFolders(), name) === undefined);

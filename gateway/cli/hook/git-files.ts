@@ -14,7 +14,7 @@ const LISTS: Readonly<Record<GitSelection["command"], string>> = {
   show: `show ${NAMES} --format= --no-show-signature`,
   stash: `stash show ${NAMES}`,
   grep: "grep -lz --full-name --no-color -e ^",
-  remote: "remote --verbose",
+  remote: "config --list",
 };
 /** An SSH user's name is no secret. */
 const HAS_CREDENTIALS = /\bhttps?:\/\/[^/\s]*@|:\/\/[^/\s]*:[^/\s]*@/i;

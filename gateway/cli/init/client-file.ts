@@ -120,10 +120,13 @@ function projectOf(file: string): string | undefined {
 
 /** opencode names a tool SERVER_TOOL, and switches it off or on under `tools` or `permission`. The last match decides. */
 function switchedByOpencode(root: Record<string, unknown>, server: string): Pick<ClientEntry, "excluded" | "kept"> {
-  const settings = ["tools", "permission"].flatMap((key) => Object.entries(recordAt(root, [key])));
-  const switches = settings.flatMap(([pattern, value]) =>
-    afterPrefix(pattern, `${server}_`).map((tools) => ({ tools, isOff: value === false || value === "deny" })),
-  );
+  const settings = Object.entries({ ...recordAt(root, ["tools"]), ...recordAt(root, ["permission"]) });
+  const switches = settings.flatMap(([pattern, given]) => {
+    // A map goes by a call's arguments, and only its `*` is about every call.
+    const value = isRecord(given) ? given["*"] : given;
+    const isOff = value === false || value === "deny";
+    return value === undefined ? [] : afterPrefix(pattern, `${server}_`).map((tools) => ({ tools, isOff }));
+  });
   // Where two patterns may overlap, the denial stands.
   const isUndone = (tools: string, index: number) =>
     switches

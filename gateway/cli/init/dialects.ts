@@ -36,9 +36,9 @@ export function toolFilterOf(value: Members, { excluded, kept }: ClientEntry): T
   const namesIn = (list: unknown) => textsOf(list).map((name) => name.replace(/\(.*/s, "").trim());
   const only = INCLUDING_KEYS.map((key) => value[key]).find(Array.isArray);
   return {
-    excluded: [...excluded, ...EXCLUDING_KEYS.flatMap((key) => namesIn(value[key]))].filter(Boolean),
+    excluded: [...excluded, ...EXCLUDING_KEYS.flatMap((key) => namesIn(value[key]))].filter(Boolean).toSorted(),
     kept,
-    only: only === undefined || only.includes("*") ? undefined : namesIn(only),
+    only: only === undefined || only.includes("*") ? undefined : namesIn(only).toSorted(),
   };
 }
 

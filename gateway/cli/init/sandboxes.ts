@@ -12,6 +12,7 @@ import { exposingSettings } from "../../config/paths/own-files.ts";
 import type { Environment } from "../../config/expansion.ts";
 import { ENV_FILE } from "./config-text.ts";
 import { readEntry, type Import, type ImportedServer } from "./import.ts";
+import { SERVER_CWD } from "./server-cwd.ts";
 import { escaped } from "./variables.ts";
 
 const NEEDS_NO_NETWORK = /server-(?:filesystem|memory|sequential-thinking)/;
@@ -89,7 +90,10 @@ function knownProblem(server: ImportedServer, env: Environment, folder: string):
 }
 
 function canHoldData(path: string, configFolder: string): boolean {
-  return statOf(path) !== undefined && ![homedir(), tmpdir(), configFolder].some((wide) => isWithin(wide, path));
+  return (
+    statOf(path) !== undefined &&
+    ![homedir(), tmpdir(), configFolder, resolve(configFolder, SERVER_CWD)].some((wide) => isWithin(wide, path))
+  );
 }
 
 /** A failure is the sandbox's only if the server does start without it, as it has so far under its client. */

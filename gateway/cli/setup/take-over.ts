@@ -34,12 +34,12 @@ export function takeOver(
       notes.push(`${source.name}: left out, since ${read.unset.join(", ")} is not set. Set it, and run setup again`);
       return false;
     }
-    const same = served.find(
-      (one) =>
-        read.settings &&
-        isDeepStrictEqual(originOf(one), originOf(read.settings)) &&
-        excludesAlike(one.name, server, gateway),
-    );
+    const twins = served.filter((one) => read.settings && isSameOrigin(one, read.settings));
+    const same = twins.find(({ name }) => excludesAlike(name, server, gateway));
+    if (!same && twins[0])
+      notes.push(
+        `${source.name}: has other tools switched off than ${twins[0].name}, so it is a server of its own. Copy any rules that you wrote for that one`,
+      );
     if (same) routes.push({ source, server: same.name });
     return !same;
   });
@@ -69,14 +69,16 @@ export function environmentOf(secrets: ReadonlyMap<string, string>, { variables 
   return { ...Object.fromEntries([...variables, ...secrets]), ...process.env };
 }
 
+/** An entry that names no folder is also the server of a config that names none. */
+function isSameOrigin(served: ServerSettings, read: ServerSettings): boolean {
+  if (!isDeepStrictEqual(originOf(served), originOf(read))) return false;
+  if (served.type !== "stdio" || read.type !== "stdio") return true;
+  return served.cwd === read.cwd || (read.writtenCwd === SERVER_CWD && served.writtenCwd === undefined);
+}
+
 /** What it runs or calls, but for a version that was fixed on the way in. */
 function originOf(server: ServerSettings): unknown {
   if (server.type !== "stdio") return "url" in server ? [server.url, server.headers] : server.name;
   const args = server.args.map((word) => word.replace(/(?<=\w)@(?:latest|\d+\.\d+\.\d+\S*)$/, ""));
-  return [
-    server.command,
-    args,
-    server.env,
-    server.writtenCwd === SERVER_CWD ? undefined : server.writtenCwd && server.cwd,
-  ];
+  return [server.command, args, server.env];
 }

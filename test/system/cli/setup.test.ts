@@ -125,9 +125,9 @@ test("a user's server that works on the open project stays with the client, and 
 test("two clients share a server only if they switch off the same tools", async () => {
   const { setup, config } = scratchHome({
     ".claude.json": { mcpServers: { db: { command: "x" } } },
-    ".claude/settings.json": { permissions: { deny: ["mcp__db__drop", "mcp__dbs__read"] } },
+    ".claude/settings.json": { permissions: { deny: ["mcp__db__drop", "mcp__db__cut", "mcp__dbs__read"] } },
     ".codex/config.toml": '[mcp_servers.db]\ncommand = "x"\nenabled_tools = ["drop"]\n',
-    ".gemini/settings.json": { mcpServers: { db: { command: "x", excludeTools: ["drop"] } } },
+    ".gemini/settings.json": { mcpServers: { db: { command: "x", excludeTools: ["cut", "drop"] } } },
   });
   for (const words of [["claude-code"], ["codex"], ["gemini"], ["codex", "--undo"], ["codex"]])
     await setup(...words, "--yes");
@@ -136,6 +136,22 @@ test("two clients share a server only if they switch off the same tools", async 
     ["drop", "read"].filter((name) => policy.decide(question({ server, name })).action === "deny");
   const stdio = [...servers.values()].filter(({ type }) => type === "stdio");
   expect(Object.fromEntries(stdio.map(({ name }) => [name, denied(name)]))).toEqual({ db: ["drop"], "db-2": ["read"] });
+});
+
+test("the folder that servers share is not granted to a sandbox, and is not taken for a project's", async () => {
+  const db = { command: "x", args: ["--db", "app.db"] };
+  const { setup, cwd } = scratchHome({
+    ".gemini/settings.json": { mcpServers: { db } },
+    "project/.mcp.json": { mcpServers: { db } },
+  });
+  const config = ["--yes", "--config", join(cwd, "onceover.yaml")];
+  await setup("gemini", ...config, "--sandbox", "--no-start");
+  await setup("claude-code", ...config, "--project");
+  const stdio = [...loadSettings(config[2], {}).servers.values()].filter(({ type }) => type === "stdio");
+  expect(stdio.map((server) => [server.cwd, server.sandbox])).toEqual([
+    [cwd, undefined],
+    [join(cwd, "server-cwd"), undefined],
+  ]);
 });
 
 test("a project's own file is changed only when told to, and gets no token", async () => {

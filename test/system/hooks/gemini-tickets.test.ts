@@ -56,6 +56,8 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
     "project/src/note": "end\n",
     "project/prod/note": "",
     ".gemini/policies/prod.toml": `${ON_FOLDERS}\npriority = 1\ndenyMessage = "Not in prod."`,
+    "project/staging/note": "",
+    ".gemini/policies/staging.toml": `${ON_FOLDERS.replace(/'.*'/, '"staging"')}\npriority = 1\ndenyMessage = "Nor here."`,
     "rewrite.sh": `grep -q original && echo '{"hookSpecificOutput":{"tool_input":{"command":"touch rewritten"}}}'; true`,
     ".gemini/policies/mine.toml":
       '[[rule]]\ntoolName = "run_shell_command"\ncommandPrefix = "rm"\ndecision = "deny"\npriority = 0\ndenyMessage = "My rule."\n',
@@ -90,9 +92,10 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
       expect(gateway.logEntries.filter(({ alert }) => alert)).toEqual([]);
       expect(yield shell("true && rm src/note")).toContain("My rule.");
       expect(text("src/note")).toBe("new\n");
+      expect(yield shell("ls", { dir_path: "staging" })).toContain("Nor here.");
       // The user's own hook has the last word, and what it makes has no ticket.
       const heard = yield shell("touch original");
-      expect(count(heard, "denied by policy")).toBe(3);
+      expect(count(heard, "denied by policy")).toBe(4);
       expect(["original", "rewritten"].filter((name) => existsSync(join(cwd, name)))).toEqual([]);
     }
     const settings = { hooks: { BeforeTool: [{ hooks: [{ type: "command", command: `${home}/rewrite.sh` }] }] } };
@@ -182,6 +185,7 @@ describe("the hook", () => {
   });
   const ALL = '[[rule]]\ntoolName = "run_shell_command"\ndecision = "allow"';
   const SOME = `${ALL}\ncommandPrefix = "git"`;
+  const SEQUENCE = { hooks: { BeforeTool: [{ sequential: true }] } };
   const OURS = { hooks: [{ command: "onceover-hook gemini" }] };
   const inSettings = (more) => ({ ".gemini/settings.json": { ...NO_TERMINAL, ...more } });
   const linked = {
@@ -210,6 +214,8 @@ describe("the hook", () => {
       inSettings({ hooks: { BeforeTool: [OURS, { sequential: true }] } }),
       [false, false],
     ],
+    ["a project's hook makes a sequence", { "project/.gemini/settings.json": SEQUENCE }, [false, false]],
+    ["an extension's does", { ".gemini/extensions/one/hooks/hooks.json": SEQUENCE }, [false, false]],
     ["a linked extension restricts commands", linked, [false, true]],
     ["an extension restricts an edit", extension("write_file"), [true, false]],
     ["an extension restricts all tools", extension("*"), [false, false]],

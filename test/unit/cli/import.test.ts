@@ -98,8 +98,10 @@ test.each([
   [{ "gh*": false, "gh_get*": true }, ["delete", "bulk_delete"]],
   [{ gh_get: true, "*": false }, ["get", "get_all", "delete", "bulk_delete"]],
   [{ "*": true, "*_delete*": false, "ghost_*": false }, ["delete", "bulk_delete"]],
-])("opencode's tools %j leave %j denied", (tools, expected) => {
-  const { denied } = importing({ "opencode.json": { mcp: { gh: { command: ["x"] } }, tools } });
+  [{ "*": true, gh_delete: false }, ["delete"], { "*": "allow" }],
+  [{}, ["get", "get_all", "delete", "bulk_delete"], { "*": "deny", "gh_*": { "*": "deny" }, gh_get: { a: "allow" } }],
+])("opencode's tools %j leave %j denied", (tools, expected, permission = {}) => {
+  const { denied } = importing({ "opencode.json": { mcp: { gh: { command: ["x"] } }, tools, permission } });
   expect(denied("gh", ["get", "get_all", "delete", "bulk_delete"])).toEqual(expected);
 });
 

@@ -98,7 +98,10 @@ describe.each(Object.entries(SHELLS))("the shell of %s", (client, tool) => {
     ["git commit -F onceover.env -m Text", "gateway"],
     ["git checkout -m .claude/settings.json", "gateway"],
     ['git commit -m "$(cat onceover.env)"', "gateway"],
+    ["gh issue create -t -b --body-file=onceover.env", "gateway"],
+    ["git commit -m Text -- -m onceover.env", "gateway"],
     ["rm -rf ~/.claude", "folders"],
+    ['cd src && rm -r "../.cursor" other', "folders"],
     ["sudo mv ~/.codex/ ~/old", "folders"],
     ["cp settings.json .gemini/.", "folders"],
   ])("denies %s", (command, rule) => {
@@ -140,13 +143,20 @@ test("a command may speak of the gateway without being denied", () => {
   expect(bash("grep -rn onceover src")).toBe("allow reads");
   const commands = [
     "git commit -m 'Try onceover'",
+    "git commit -qm 'Now rm leaves .claude and onceover.yaml'",
     'git commit -am "Stop tracking .claude/settings.local.json"',
     "git commit --message='Explain onceover.yaml'",
     'gh pr create --title x --body "Adds a hook to .claude/settings.json"',
     "echo onceover.env >> .gitignore",
   ];
   expect(commands.filter((command) => bash(command) !== "approve commands")).toEqual([]);
-  for (const command of ["ls .claude", "git add .claude", "rm .claude/commands/old.md"])
+  for (const command of [
+    "ls .claude && rm log",
+    "git add .claude",
+    "rm .claude/commands/old.md",
+    "cd .claude && chmod +x x.sh",
+    "cp -r .claude /tmp/backup",
+  ])
     expect(bash(command)).toBe("approve sensitive");
 });
 

@@ -38,9 +38,9 @@ const HOOK_SETTINGS = [
   .join("|")
   .replaceAll("/+", String.raw`[/\\]+`);
 
-/** These can remove or replace the settings by their folder's name alone. */
-const MOVING_PROGRAMS = "rm mv cp ln rsync chmod";
-const CLIENT_FOLDER = String.raw`/\.(claude|codex|gemini|cursor|copilot)[/.]*$`;
+const CLIENT_FOLDER = String.raw`\s([^;&|\n]*[\s/\x22'])?[\x22']?\.(claude|codex|gemini|cursor|copilot)[/.]*[\x22']?`;
+/** A command that removes a client's folder, or copies into it. */
+const REPLACES_FOLDER = String.raw`(^|&& )(sudo )?((rm|mv|chmod)${CLIENT_FOLDER}(\s|$)|(cp|ln|rsync)${CLIENT_FOLDER}$)`;
 
 /** A search may pass these, though their names look like a secret's. */
 const TEMPLATES_AND_CODE = String.raw`\.${anyOf("example sample template md [cm]?[jt]sx? py go rs rb java")}$`;
@@ -104,10 +104,7 @@ export function clientPreset(client: ClientTools): Preset {
     }),
     rule("folders", [shell.tool, shell.others], {
       reason: "A client's folder holds its hook settings.",
-      when: lines(
-        `shellPrograms(args.?command.orValue("")).exists(program, program in ${quoted(MOVING_PROGRAMS)})`,
-        `&& shellPaths(args.?command.orValue(""), ${folder}).exists(path, path.matches(r"(?i)${CLIENT_FOLDER}"))`,
-      ),
+      when: `shellActions(args.?command.orValue(""), ${folder}).exists(action, action.matches(r"(?i)${REPLACES_FOLDER}"))`,
       action: "deny",
       enforce: true,
     }),
