@@ -19,6 +19,8 @@ export interface AccessHolder extends Pick<AccessChange, "holder" | "name"> {
   readonly access: Access;
 }
 
+type LatestAccess = Awaited<ReturnType<typeof readLatestAccess>>;
+
 export class AccessRecord {
   readonly #ledger: Ledger;
   readonly #signer: Signer;
@@ -61,24 +63,28 @@ export class AccessRecord {
 
   async #store(holders: readonly AccessHolder[]): Promise<void> {
     const { database } = this.#ledger;
-    const latest = await readLatestAccess(database);
-    let isComplete = true;
+    let latest = await readLatestAccess(database);
     for (const tenant of new Set([...holders.map((each) => each.tenant), ...latest.map((row) => row.tenant_id)])) {
-      const rows = latest.filter((row) => row.tenant_id === tenant);
-      const own = holders.filter((each) => each.tenant === tenant);
-      const signed = this.#changes(own, rows).map((change) => ({
-        ...change,
-        ...signChange(this.#signer, tenant, change),
-      }));
-      const last = rows.reduce((most, { number }) => Math.max(most, number), 0);
-      if (signed.length > 0 && !(await insertAccessChanges(database, tenant, last, signed))) isComplete = false;
+      // Only this tenant is tried again. In one that is done, this config would replace a newer one of another replica.
+      while (!(await this.#storeTenant(tenant, holders, latest))) latest = await readLatestAccess(database);
     }
-    if (!isComplete) return;
     this.#addedAgain = addedAgainIn(await readLaterApproverChanges(database));
     this.#certified = holders;
   }
 
-  #changes(holders: readonly AccessHolder[], rows: Awaited<ReturnType<typeof readLatestAccess>>): AccessChange[] {
+  /** False if another replica has written since `latest` was read. */
+  async #storeTenant(tenant: string, holders: readonly AccessHolder[], latest: LatestAccess): Promise<boolean> {
+    const rows = latest.filter((row) => row.tenant_id === tenant);
+    const own = holders.filter((each) => each.tenant === tenant);
+    const signed = this.#changes(own, rows).map((change) => ({
+      ...change,
+      ...signChange(this.#signer, tenant, change),
+    }));
+    const last = rows.reduce((most, { number }) => Math.max(most, number), 0);
+    return signed.length === 0 || insertAccessChanges(this.#ledger.database, tenant, last, signed);
+  }
+
+  #changes(holders: readonly AccessHolder[], rows: LatestAccess): AccessChange[] {
     const keyOf = ({ holder, name }: AccessKey) => `${holder} ${name}`;
     const left = new Map(rows.map((row) => [keyOf(row), row]));
     const changes: AccessChange[] = [];

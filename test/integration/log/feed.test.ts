@@ -45,6 +45,22 @@ describePostgres("the record of access", () => {
     });
   });
 
+  test("is not written again in one tenant by a replica that loses a race in another", async () => {
+    await (
+      await newStage()
+    ).withLedger(async (ledger) => {
+      await startWith(ledger, [person("olga", {}, "other")]);
+      const { database, keyring } = ledger;
+      let rival;
+      async function query(statement, values) {
+        if (values?.[0] === "other") await (rival ??= startWith(ledger, [person("eli", { groups: ["newer"] })]));
+        return database.query(statement, values);
+      }
+      await startWith({ database: { query }, keyring }, [person("eli", { groups: ["older"] })]);
+      expect(changesIn(await feedOf(ledger)).map(({ after }) => after.groups)).toEqual([["older"], ["newer"]]);
+    });
+  });
+
   test("is renewed after its key is revoked, and still notices who has left", async () => {
     const stage = await newStage();
     await stage.withLedger(async (ledger) => {
