@@ -72,6 +72,8 @@ describePostgres("rotating the secret under two replicas", () => {
     expect((await one.governMcpCall(refund, () => "paid")).allowed).toBe(true);
     const grant = await one.approveMcpCall(callTo("before"));
     const backup = readFileSync(keyFilePath(stage.keyDir));
+    // A log has no certificate for what happened to the keys before it opened, which takes up to half a second.
+    await stage.checkpoint();
 
     expect((await stage.cli("keys", "rotate-secret")).stdout).toMatch(/^Secret 2 encrypts from now on/);
     const rotations = async () =>
