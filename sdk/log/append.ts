@@ -50,18 +50,24 @@ export async function readWaiting(query: Query, tenant: string): Promise<QueuedC
 /**
  * The log's row is the lock. Of replicas that built on the same checkpoint one commits, and the others change nothing
  * and drop their signature unseen. No lock is held between statements, so a paused replica holds up nobody.
+ * The leaves are hashed again: they may have been read on a primary that is lost since, and never have reached its standby.
  */
 const statement = {
   name: "append_to_log",
   text: `
-    with advanced as (
+    with intact as (
+      select from unnest($1::bigint[]) with ordinality as e(seq, place),
+        lateral (select body from onceover.certificates where seq = e.seq offset 0) c
+      having string_agg(sha256('\\x00'::bytea || body), '' order by place) = $11::bytea
+    ),
+    advanced as (
       update onceover.logs set checkpoint = $6
-      where tenant_id = $3 and epoch = $4 and checkpoint = $5 and not closed
+      where tenant_id = $3 and epoch = $4 and checkpoint = $5 and not closed and exists (select from intact)
       returning 1
     ),
     opened as (
       insert into onceover.logs (tenant_id, epoch, checkpoint, key_events)
-      select $3, $4, $6, $7 where $5::text is null
+      select $3, $4, $6, $7 where $5::text is null and exists (select from intact)
       on conflict do nothing
       returning 1
     ),
@@ -82,7 +88,7 @@ const statement = {
 
 /**
  * Adds certificates that were read after `onto` was. With no head it opens the log of `epoch`. Undefined means that
- * another replica was first.
+ * another replica was first, or that the database no longer has them.
  */
 export async function append(
   query: Query,
@@ -99,7 +105,7 @@ export async function append(
   const name = { deployment: keyring.deployment, epoch, tenantId };
   const note = signTree(keyring, name, { size: tree.size, root: tree.root() });
   const values = [certificates.seqs, hashes, tenantId, epoch, head?.note, note, keyEvents, firstIndex, starts, lengths];
-  const placed = await query(statement, values);
+  const placed = await query(statement, [...values, certificates.leaves]);
   return placed.length === 0 ? undefined : headOf(note, head?.log ?? certificates.first_hash);
 }
 
