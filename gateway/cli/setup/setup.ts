@@ -88,11 +88,11 @@ export async function setup(client: ClientName, options: SetupOptions): Promise<
 
   const told = notes.length;
   for (const one of files) currentText(one);
-  makeServerCwd(
-    gateway.file,
-    servers.map(({ entry }) => entry.cwd),
-  );
-  if (extended !== undefined) writeExtended(gateway, extended, variables);
+  if (extended !== undefined) {
+    const cwds = servers.map(({ entry }) => entry.cwd);
+    makeServerCwd(gateway.file, cwds);
+    writeExtended(gateway, extended, variables);
+  }
   const written =
     extended === undefined ? await writeGateway(gateway.file, { ...imported, servers }, proposals, options) : undefined;
   // A terminal that is closed from here on must not cost the only copy of the token.
