@@ -13,6 +13,7 @@ import { queriesOf } from "../sdk/queries/queries.ts";
 import { refreshSlackMessages } from "../sdk/store/slack-messages.ts";
 import { withContext } from "../sdk/with-context.ts";
 import { within } from "../sdk/within.ts";
+import type { PrepareTicket } from "./api/hooks.ts";
 import { keepEndingConnections } from "./auth/connections/upkeep.ts";
 import { ConnectionWatch } from "./auth/connections/watch.ts";
 import * as passTable from "./auth/pass-table.ts";
@@ -46,7 +47,10 @@ export async function startGateway(
   settings: Settings,
   log: Logger,
   secrets = new Secrets(),
-  beforeListening?: () => unknown,
+  {
+    beforeListening,
+    prepareTicket,
+  }: { beforeListening?: () => unknown; prepareTicket?: PrepareTicket | undefined } = {},
 ): Promise<Gateway> {
   const authority = await openAuthority({ ...settings, rulebook: rulebookOf(settings, secrets), log });
   // These stay here. A room gets functions that use them, and so can neither sign nor run SQL of its own choosing.
@@ -101,7 +105,7 @@ export async function startGateway(
   const builtinTools = room({ queries, upstreams, ...withContext(relay, { findTarget }) });
   const doors: Doors = {
     mcp: { relay, auth, builtinTools },
-    api: room({ ...review, relay, upstreams }),
+    api: room({ ...review, relay, upstreams, prepareTicket }),
     console: room(review),
     slack: room({ ...notify, actions }),
   };

@@ -5,6 +5,7 @@ import type { NotSent } from "../../sdk/features/blocks.ts";
 import { ReportedDisk } from "../../sdk/policy/reported-disk.ts";
 import { consoleLink } from "../notify/links.ts";
 import { bindBody, callBody } from "./call-body.ts";
+import { invalidRequest } from "./problem.ts";
 import type { ApiRoom } from "./room.ts";
 import { route, type Route } from "./route.ts";
 
@@ -14,10 +15,30 @@ const LONGEST_WAIT = 3000;
 const hookAnswer = z.discriminatedUnion("status", [
   z.object({ status: z.literal("need"), questions: z.array(z.string()) }),
   z.object({ status: z.literal("waiting"), approval_id: z.uuid() }),
-  z.object({ status: z.literal("allowed"), execution_id: z.uuid(), observed: z.nullish(observedSchema) }),
+  z.object({
+    status: z.literal("allowed"),
+    execution_id: z.uuid(),
+    observed: z.nullish(observedSchema),
+    ticket: z.string().optional(),
+  }),
   z.object({ status: z.literal("denied"), message: z.string().describe("For the model.") }),
 ]);
 export type HookAnswer = z.infer<typeof hookAnswer>;
+export type Allowed = Extract<HookAnswer, { status: "allowed" }>;
+
+const ticketOrder = z.strictObject({
+  id: z.string().regex(/^[0-9a-f]{32}$/),
+  client: z.int32().positive().describe("Gemini CLI's process id."),
+  folder: z
+    .string()
+    .regex(/^\/[^\0]*$/)
+    .max(900)
+    .describe("Where the hook keeps its own link."),
+  spares: z.boolean(),
+});
+export type TicketOrder = z.infer<typeof ticketOrder>;
+/** Throws if there can be none. What it returns makes the ticket, and gives its path. */
+export type PrepareTicket = (order: TicketOrder) => (isObserved: boolean) => string;
 
 export const hookRoutes: readonly Route[] = [
   route({
@@ -32,6 +53,7 @@ export const hookRoutes: readonly Route[] = [
         .describe("The answer to each question so far."),
       answers_more: z.boolean().describe("With false, a question that has no answer leaves the call to a person."),
       approval_id: z.uuid().optional().describe("The request that it is waiting for."),
+      ticket: ticketOrder.optional().describe("Asks the service for a ticket, if it allows this call of Gemini CLI."),
       waited_ms: z.number().min(0),
       time_left_ms: z.number().describe("How much longer it can wait."),
     }),
@@ -39,6 +61,8 @@ export const hookRoutes: readonly Route[] = [
     async handle(asked): Promise<HookAnswer> {
       const { room, caller, body, signal } = asked;
       const { calls, lifetime } = room.relay;
+      if (body.ticket && !room.prepareTicket) throw invalidRequest("only the service's gateway makes tickets");
+      const makeTicket = body.ticket && room.prepareTicket?.(body.ticket);
       const bound = await bindBody(asked, true);
       if ("kind" in bound) return denial(room, bound);
       const disk = new ReportedDisk({ ...body.attributes, answers: body.disk });
@@ -55,7 +79,7 @@ export const hookRoutes: readonly Route[] = [
       }
       if (decision.kind === "started") {
         const { id, observed } = decision.permit.dispatch.execution;
-        return { status: "allowed", execution_id: id, observed };
+        return { status: "allowed", execution_id: id, observed, ticket: makeTicket?.(Boolean(observed)) };
       }
       if (decision.kind !== "waiting") return denial(room, decision);
 

@@ -8,6 +8,7 @@ import type { Room } from "../room.ts";
 import type { Trust } from "../trust/trust.ts";
 import type { Upstreams } from "../upstream/upstreams.ts";
 import type { UsersRoom } from "../users/room.ts";
+import type { PrepareTicket } from "./hooks.ts";
 
 /** What people see and do. It is all that the console has, so no page can send a call. */
 export interface ReviewRoom extends Room {
@@ -23,6 +24,8 @@ export interface ReviewRoom extends Room {
 export interface ApiRoom extends ReviewRoom {
   readonly relay: Relay;
   readonly upstreams: Pick<Upstreams, "status" | "beginLogin" | "finishLogin">;
+  /** Only the service has it. */
+  readonly prepareTicket: PrepareTicket | undefined;
 }
 
 export type SlackRoom = PressRoom;

@@ -2,16 +2,8 @@
  * Gemini CLI's policies for the tickets of gemini-tickets.ts. A rule goes by a ticket's text, and a checker by the disk.
  * A pattern meets the input as JSON, with sorted keys and a NUL on each side of each member.
  */
-import {
-  ALLOWED,
-  ASKING_TOOLS,
-  OTHERS_KEY,
-  SERVICE_PREFIX,
-  SHELL,
-  SHELL_KEY,
-  TICKETED_TOOLS,
-  userPrefix,
-} from "./gemini-tickets.ts";
+import { ASKING_TOOLS, OTHERS_KEY, SHELL, SHELL_KEY, TICKETED_TOOLS } from "./gemini-tickets.ts";
+import { ALLOWED, ENDING, SERVICE_PREFIX, userPrefix } from "./ticket-links.ts";
 
 type Table = Readonly<Record<string, unknown>>;
 
@@ -25,7 +17,9 @@ const KEYS = [SHELL_KEY, OTHERS_KEY];
 /** For the user: no second question about a call that has a live ticket. Plan mode and the user's own rules outrank it. */
 export function sparingPolicy(): Policy {
   const ticket = (key: string) =>
-    [userPrefix(), SERVICE_PREFIX].map((prefix) => `${literal(opening(key, prefix + ALLOWED))}[0-9a-f]+"`).join("|");
+    [userPrefix(), SERVICE_PREFIX]
+      .map((prefix) => `${literal(opening(key, prefix + ALLOWED))}[0-9a-f]+${ENDING}"`)
+      .join("|");
   const allow = { modes: ["default", "autoEdit"], decision: "allow", priority: 0 };
   const anySyntax = { allowRedirection: true, allowCommandSubstitution: true };
   return {
@@ -44,12 +38,13 @@ export function requiringPolicy(): Policy {
   // A pattern has no lookahead, so these find where a ticket would be, and something else there. `command` is always
   // there, and `dir_path` follows the last key that starts with `c` or `de`. The other key sorts first.
   const notNext = `(?:[^cd]|d(?:[^ei]|i${otherThan(opening(SHELL_KEY, SERVICE_PREFIX).slice('\0"di'.length))}))`;
-  const leavesFolder = (key: string) => `${literal(opening(key, SERVICE_PREFIX))}[0-9a-z-]*[^0-9a-z"-]`;
+  const misspelt = (key: string) =>
+    `${literal(opening(key, SERVICE_PREFIX))}[0-9a-z-]*(?:[^0-9a-z%-]|%${otherThan(`${ENDING.slice(1)}"`)})`;
   const unticketed = [
     { toolName: SHELL, argsPattern: String.raw`\x00"(?:c|de)[^\x00]*\x00(?:\}|,\x00"${notNext})` },
-    { toolName: SHELL, argsPattern: leavesFolder(SHELL_KEY) },
+    { toolName: SHELL, argsPattern: misspelt(SHELL_KEY) },
     { toolName: TICKETED_TOOLS, argsPattern: `^.${otherThan(opening(OTHERS_KEY, SERVICE_PREFIX))}` },
-    { toolName: TICKETED_TOOLS, argsPattern: leavesFolder(OTHERS_KEY) },
+    { toolName: TICKETED_TOOLS, argsPattern: misspelt(OTHERS_KEY) },
   ];
   return {
     rule: [

@@ -1,5 +1,5 @@
 /** Where Gemini CLI keeps its settings and policies, and what in them a ticket could get in the way of. */
-import { readdirSync, readFileSync } from "node:fs";
+import { existsSync, readdirSync, readFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join, resolve } from "node:path";
 import { attempt } from "../../../sdk/errors.ts";
@@ -13,16 +13,15 @@ export const geminiFolder = (): string => join(resolve(process.env.GEMINI_CLI_HO
 /** Between rules of one priority the earlier file wins, so this one sorts after the user's own. */
 export const userPolicyFile = (): string => join(geminiFolder(), "policies/zz-onceover.toml");
 
-const inside = (folder: string) => (attempt(() => readdirSync(folder)) ?? []).map((name) => join(folder, name));
-const textOf = (file: string) => attempt(() => readFileSync(file, "utf8")) ?? "";
+/** Most of these are absent, and to throw takes longer than to look. */
+const ifThere = <Value>(path: string, read: () => Value) => (existsSync(path) ? attempt(read) : undefined);
+const inside = (folder: string) => (ifThere(folder, () => readdirSync(folder)) ?? []).map((name) => join(folder, name));
+const textOf = (file: string) => ifThere(file, () => readFileSync(file, "utf8")) ?? "";
 
 /** At `path` in a file of JSON with comments. A library's parser would take longer to load than all of the hook. */
 function valueIn(file: string, ...path: string[]): unknown {
   const json = textOf(file).replace(/("(?:[^"\\]|\\.)*")|\/\/.*|\/\*[^]*?\*\/|^\uFEFF/g, "$1");
-  return path.reduce(
-    memberOf,
-    attempt((): unknown => JSON.parse(json)),
-  );
+  return path.reduce(memberOf, json === "" ? undefined : attempt((): unknown => JSON.parse(json)));
 }
 
 const memberOf = (value: unknown, key: string): unknown => (value as Record<string, unknown> | null | undefined)?.[key];

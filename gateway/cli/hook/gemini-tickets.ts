@@ -1,15 +1,15 @@
 /**
  * Gemini CLI takes no "allow" from a hook, and its policies cannot tell whether one ran. They can ask whether a path leads
- * into the workspace. So the hook adds a ticket to a call: the path of a new link to the call's folder, which it removes
- * when the call ends. Gemini CLI saves each input in its chat, so nothing that stays true could serve as this proof.
+ * into the workspace. So the hook adds a ticket to a call: a path that leads to the call's folder, for this Gemini CLI and
+ * until the call ends. Gemini CLI saves each input in its chat, so nothing that stays true could serve as this proof.
  */
 import { randomBytes } from "node:crypto";
-import { accessSync, constants, existsSync, mkdirSync, rmSync, symlinkSync } from "node:fs";
-import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
+import { dirname, resolve } from "node:path";
 import { attempt } from "../../../sdk/errors.ts";
 import type { RawJson } from "../../../sdk/json/raw-json.ts";
-import { SERVICE } from "../shared/installed-service.ts";
+import type { Allowed, TicketOrder } from "../../api/hooks.ts";
+import type { ToolEvent } from "./clients.ts";
 import {
   ADMIN_POLICY,
   allowsEveryCommand,
@@ -21,6 +21,8 @@ import {
   restrictingPolicy,
   userPolicyFile,
 } from "./gemini-settings.ts";
+import { BINDS_PROCESS, checkedLink, ENDING, linkTicket, TICKET_NAME, ticketOf, userPrefix } from "./ticket-links.ts";
+import { watchTicket } from "./ticket-watcher.ts";
 
 /** Gemini CLI checks each part of a command again, with no other input but `dir_path`. So a command runs in its ticket. */
 export const SHELL = "run_shell_command";
@@ -42,28 +44,17 @@ export const TICKETED_TOOLS = [
   "list_mcp_resources",
 ];
 
-/** Gemini CLI refuses a name that starts so, which keeps a removed ticket void in a workspace that holds its folder. */
-const TICKET_NAME = ".env.ticket-";
-/** Only these places count, since a cloned repository can have links too. */
-export const SERVICE_PREFIX = join(SERVICE.tickets, TICKET_NAME);
-export const userPrefix = (): string => join(homedir(), ".cache/onceover/tickets", TICKET_NAME);
-/** Follows the prefix, if Gemini CLI is to spare its question. */
-export const ALLOWED = "allowed-";
-
-/** No hook follows a call that Gemini CLI refuses, so a ticket also expires. A command may wait while others are held. */
-export const TICKET_SECONDS = 120;
-
-interface Call {
-  readonly tool: string;
-  readonly input: RawJson;
-  readonly cwd: string;
+interface PreparedTicket {
+  /** For the service's gateway. */
+  readonly order: TicketOrder | undefined;
+  /** Does the slow part of `issue` ahead of it. */
+  readonly warmUp: () => void;
+  /** Gives the members to add to the call's input, or undefined if it gets no ticket. */
+  issue(answer: Allowed): Record<string, string | undefined> | undefined;
 }
 
-/** Gives the members to add to the call's input, or undefined where no policy looks for one. */
-type Issue = (isAllowed: boolean) => Record<string, string | undefined> | undefined;
-
 /** Throws if the service needs a ticket and there can be none, which is best known before an approval is spent. */
-export function prepareTicket(call: Call): Issue | undefined {
+export function prepareTicket(call: ToolEvent): PreparedTicket | undefined {
   const { tool, input, cwd } = call;
   const isShell = tool === SHELL;
   // On a terminal the command's PWD would be the ticket, and `cd ..` would lead astray.
@@ -71,25 +62,42 @@ export function prepareTicket(call: Call): Issue | undefined {
   const folder = isShell ? input.get(SHELL_KEY)?.asString() : undefined;
   const blinded = folder === undefined ? undefined : policyOnFolders();
   const isRequired = existsSync(ADMIN_POLICY);
-  if (isRequired) accessSync(SERVICE.tickets, constants.W_OK);
   if (isRequired && blinded)
     throw new Error(`a rule in ${blinded} would not see its dir_path: move that rule to Onceover`);
+  // Gemini CLI would misread a % in the ticket's own folder.
+  const spares = !blinded && (isRequired || !userPrefix().includes("%")) && maySpare(call);
+  if (!spares && !isRequired) return undefined;
 
-  return (isAllowed) => {
-    const spares = isAllowed && !blinded && maySpare(call);
-    if (!spares && !isRequired) return undefined;
-    const name = (spares ? ALLOWED : "") + randomBytes(16).toString("hex");
-    const ticket = (isRequired ? SERVICE_PREFIX : userPrefix()) + name;
-    // A Gemini CLI that has no hook must not be able to list it.
-    attempt(() => mkdirSync(dirname(ticket), 0o300));
-    removeLater(ticket);
-    symlinkSync(resolve(cwd, folder ?? "."), ticket);
-    // A rule that looks anywhere in the input still meets the folder's name.
-    return isShell ? { [SHELL_KEY]: ticket, folder } : { [OTHERS_KEY]: ticket };
+  const [id, client] = [randomBytes(16).toString("hex"), clientOf(call.session)];
+  const [link, own] = [userPrefix() + id, ticketOf(userPrefix(), true, id)];
+  // A Gemini CLI that has no hook must not be able to list it. The receipts have made the folder above.
+  mkdirSync(dirname(link), { recursive: true, mode: 0o300 });
+  const watched = { LINK: link, ENTERED: own, CHECKED: checkedLink(own), MARK: id.slice(0, 16) };
+  let watcher: number | undefined;
+  const warmUp = () => (watcher ??= watchTicket(call, { ...watched, CLIENT: BINDS_PROCESS ? `${client}` : "" }));
+  return {
+    order: isRequired ? { id, client, folder: dirname(link), spares } : undefined,
+    warmUp,
+    issue({ observed, ticket = own }) {
+      if (observed && !isRequired) return undefined;
+      // Through its watcher, the ticket is void even if that is killed, as with its container or machine.
+      const watchedLink = `/proc/${warmUp()}/cwd/${TICKET_NAME}${id}`;
+      symlinkSync(resolve(cwd, folder ?? "."), link);
+      if (!isRequired) linkTicket(own, client, link, BINDS_PROCESS ? watchedLink : link);
+      // A rule that looks anywhere in the input still meets the folder's name.
+      return isShell ? { [SHELL_KEY]: ticket, folder } : { [OTHERS_KEY]: ticket };
+    },
   };
 }
 
-function maySpare({ tool, input, cwd }: Call): boolean {
+/** Gemini CLI's process id. It gives this variable to a hook's shell, and lacks it itself. */
+function clientOf(session: string, pid = process.ppid): number {
+  const read = (name: string) => readFileSync(`/proc/${pid}/${name}`, "utf8");
+  const isBetween = attempt(() => read("environ").split("\0").includes(`GEMINI_SESSION_ID=${session}`));
+  return isBetween ? clientOf(session, Number(/^PPid:\s*(\d+)/m.exec(read("status"))?.[1])) : pid;
+}
+
+function maySpare({ tool, input, cwd }: ToolEvent): boolean {
   if (tool === SHELL ? allowsEveryCommand(cwd) : !ASKING_TOOLS.includes(tool)) return false;
   if (!existsSync(userPolicyFile()) || hasPolicyPaths(cwd) || clashesWithOtherHook(cwd)) return false;
   // The user's own rules outrank Onceover's, but an extension's do not. A rule may name a subagent as its tool.
@@ -97,20 +105,11 @@ function maySpare({ tool, input, cwd }: Call): boolean {
   return [...new Set(names)].every((name) => restrictingPolicy(extensionFolders(), name) === undefined);
 }
 
-/** By a process of its own, which outlives the hook and the client. A shutdown only shortens its wait. */
-function removeLater(ticket: string): void {
-  const { spawn } = process.getBuiltinModule("node:child_process");
-  const script = `trap : HUP INT TERM; sleep ${TICKET_SECONDS}; rm -f -- "$TICKET"`;
-  const env = { PATH: process.env.PATH, TICKET: ticket };
-  const { pid } = spawn("/bin/sh", ["-c", script], { cwd: "/", env, detached: true, stdio: "ignore" });
-  if (pid === undefined) throw new Error("it could not start /bin/sh");
-}
-
-/** `input` is the call's own, as the hook that follows it is told. */
+/** Voids it at once, and leaves the rest to its watcher. `input` is the call's own, as the hook that follows it is told. */
 export function removeTicket(tool: string, input: RawJson | undefined): void {
   const ticket = input?.get(tool === SHELL ? SHELL_KEY : OTHERS_KEY)?.asString() ?? "";
-  const isOurs = (prefix: string) => ticket.startsWith(prefix) && !ticket.includes("/", prefix.length);
-  if ([SERVICE_PREFIX, userPrefix()].some(isOurs)) rmSync(ticket, { force: true });
+  const [, id] = new RegExp(`-([0-9a-f]{32})${ENDING}$`).exec(ticket) ?? [];
+  if (id) rmSync(userPrefix() + id, { force: true });
 }
 
 /** The tool makes nothing of this member, and a model may repeat an old one from a resumed chat. */

@@ -106,7 +106,7 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
   const dialect = DIALECTS[client];
   const receipts = new Receipts(server, event);
   if (client === "codex" && tool === "Bash") requireNoTerminal();
-  const issueTicket = client === "gemini" ? prepareTicket(event) : undefined;
+  const prepared = client === "gemini" ? prepareTicket(event) : undefined;
   const questions = new Set<string>();
   let approvalId: string | undefined;
   for (;;) {
@@ -115,6 +115,8 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
     const answers: Record<string, DiskAnswer> = {};
     for (let round = 1; ; round++) {
       for (const question of questions) answers[question] ??= answer(disk, JSON.parse(question) as DiskQuestion);
+      // By then the post is sent. The second is mostly the last, and the one that the gateway needs longest for.
+      if (round === 2 && prepared) setImmediate(prepared.warmUp);
       const reply = (await post(gateway, "/hooks/call", {
         server,
         tool,
@@ -124,11 +126,12 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
         disk: answers,
         answers_more: round < MAX_ROUNDS,
         approval_id: approvalId,
+        ticket: prepared?.order,
         waited_ms: sinceStart(),
         time_left_ms: holdUntil - sinceStart(),
       })) as HookAnswer;
       if (reply.status === "allowed") {
-        const ticket = issueTicket?.(!reply.observed);
+        const ticket = prepared?.issue(reply);
         receipts.keep(reply.execution_id, ticket ? withoutTicket(tool, input.with(ticket)) : input);
         if (ticket) return { hookSpecificOutput: { tool_input: event.raw.get("tool_input")?.with(ticket) } };
         // Nobody has judged an observed call, so the client still asks its own question.

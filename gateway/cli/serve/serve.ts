@@ -10,7 +10,7 @@ import { startTracing } from "../../serve/tracing.ts";
 import { issueLink, LINK_MINUTES, welcomeLink } from "../../auth/sign-in-links.ts";
 import { loadSettingsToDecide } from "../../sql/rule-functions.ts";
 import { warnOfDeadRules } from "../config/dead-rules.ts";
-import { expireTickets } from "../service/tickets.ts";
+import { expireTickets, prepareTicket } from "../service/tickets.ts";
 import { SERVICE } from "../shared/installed-service.ts";
 import type { ConfigOptions } from "../shared/options.ts";
 import { colour, print, printable, printableLines } from "../shared/terminal.ts";
@@ -34,11 +34,14 @@ export async function serve({ config: file, json, watch }: ConfigOptions & { wat
       resolve(name);
     };
   });
-  // Until it takes calls there is nothing to drain, and a signal ends it at once.
-  const gateway = await startGateway(settings, log, secrets, () => process.on("SIGTERM", stop).on("SIGINT", stop));
+  const isService = file === SERVICE.config;
+  const gateway = await startGateway(settings, log, secrets, {
+    // Until it takes calls there is nothing to drain, and a signal ends it at once.
+    beforeListening: () => process.on("SIGTERM", stop).on("SIGINT", stop),
+    prepareTicket: isService ? prepareTicket : undefined,
+  });
   warnOfDeadRules(gateway.room);
-  if (file === SERVICE.config)
-    expireTickets((error) => log.error({ cause: messageOf(error) }, "a ticket did not expire"));
+  if (isService) expireTickets((error) => log.error({ cause: messageOf(error) }, "a ticket did not expire"));
   const stopReloading = reloadOnChange(gateway, file);
   const welcome = screen
     ? { name: screen.approver.name, path: await issueLink(gateway.auth, screen.approver) }

@@ -86,7 +86,6 @@ async function installAnew(manager: ServiceManager, options: ConfigOptions): Pro
       removeService(
         manager,
         hooks.map(({ file }) => file),
-        owner,
       ),
     );
     throw new OnceoverError("not_installed", `${messageOf(error)}\nYour own files are as they were`);
@@ -207,7 +206,7 @@ async function start(
     SERVICE.record,
     `${JSON.stringify({ url, from, owner, hooks: files } satisfies InstalledService, null, 2)}\n`,
   );
-  if (hooks.some(({ file }) => file === ADMIN_POLICY)) makeTicketFolder(serviceAccount(), owner);
+  if (hooks.some(({ file }) => file === ADMIN_POLICY)) makeTicketFolder(serviceAccount());
   for (const { file, text } of hooks) writeAsRoot(file, text);
   manager.start(settings);
 

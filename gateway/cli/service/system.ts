@@ -1,14 +1,13 @@
 /** This machine's service manager, and taking everything of the service off the machine. */
 import { existsSync, rmSync } from "node:fs";
 import { ConfigError } from "../../../sdk/errors.ts";
-import { SERVICE, type Account } from "../shared/installed-service.ts";
+import { SERVICE } from "../shared/installed-service.ts";
 import { launchd } from "./launchd.ts";
 import { hasServiceUser, type ServiceManager } from "./manager.ts";
 import { DRAFT } from "./program.ts";
 import { systemd } from "./systemd.ts";
-import { removeTicketFolder } from "./tickets.ts";
 
-export const FOLDERS = [SERVICE.program, SERVICE.home, SERVICE.settings];
+export const FOLDERS = [SERVICE.program, SERVICE.home, SERVICE.settings, SERVICE.tickets];
 
 export function serviceManager(): ServiceManager {
   if (process.platform === "darwin") return launchd;
@@ -19,9 +18,8 @@ export function serviceManager(): ServiceManager {
 }
 
 /** The gateway must have stopped, and its keys and store must exist elsewhere. */
-export function removeService(manager: ServiceManager, hookFiles: readonly string[], owner: Account): void {
+export function removeService(manager: ServiceManager, hookFiles: readonly string[]): void {
   for (const path of [...hookFiles, DRAFT, ...FOLDERS]) rmSync(path, { recursive: true, force: true });
-  removeTicketFolder(owner);
   manager.forget();
   if (hasServiceUser()) manager.removeUser();
 }

@@ -1,38 +1,58 @@
-/** The service's folder for Gemini CLI's tickets. An agent's shell can put a link there as the hook does, so none may last. */
-import { randomUUID } from "node:crypto";
-import { chmodSync, chownSync, mkdirSync, readdirSync, rmdirSync, rmSync } from "node:fs";
-import { lstat, opendir, rename, unlink } from "node:fs/promises";
-import { join } from "node:path";
-import { attempt, codeOf } from "../../../sdk/errors.ts";
-import { TICKET_SECONDS } from "../hook/gemini-tickets.ts";
+/** The service's tickets for Gemini CLI. Only its gateway can make one, and only for a call that it has allowed. */
+import { accessSync, chmodSync, chownSync, constants, mkdirSync } from "node:fs";
+import { lstat, readdir, readlink, rm } from "node:fs/promises";
+import { join, resolve } from "node:path";
+import { codeOf } from "../../../sdk/errors.ts";
+import type { PrepareTicket } from "../../api/hooks.ts";
+import { invalidRequest } from "../../api/problem.ts";
+import {
+  BINDS_PROCESS,
+  checkedLink,
+  ENDING,
+  linkTicket,
+  SERVICE_PREFIX,
+  TICKET_NAME,
+  TICKET_SECONDS,
+  ticketOf,
+} from "../hook/ticket-links.ts";
 import { SERVICE, type Account } from "../shared/installed-service.ts";
-import { actingAs } from "./files.ts";
 
 /** Milliseconds. */
-const EVERY = 5000;
-const EXPIRED = "expired-";
+const EVERY = 2000;
 
-/** The owner's group can add to it, but can neither list it nor keep the service from emptying it. */
-export function makeTicketFolder(service: Account, owner: Account): void {
+/** Others can follow a link there, but can neither list nor add one. */
+export function makeTicketFolder(service: Account): void {
   mkdirSync(SERVICE.tickets, { recursive: true, mode: 0o700 });
-  chownSync(SERVICE.tickets, service.uid, owner.gid);
-  chmodSync(SERVICE.tickets, 0o1730);
+  chownSync(SERVICE.tickets, service.uid, service.gid);
+  chmodSync(SERVICE.tickets, 0o711);
 }
 
-/** Root does not itself go into a folder that an agent can change meanwhile. */
-export function removeTicketFolder(owner: Account): void {
-  attempt(() => chownSync(SERVICE.tickets, owner.uid, owner.gid));
-  for (const name of attempt(() => readdirSync(SERVICE.tickets)) ?? [])
-    attempt(() => actingAs(owner, () => rmSync(join(SERVICE.tickets, name), { recursive: true })));
-  attempt(() => rmdirSync(SERVICE.tickets));
+/** An agent's shell can ask as the hook does. What it gets is void in any Gemini CLI that starts later. */
+export const prepareTicket: PrepareTicket = ({ id, client, folder, spares }) => {
+  accessSync(SERVICE.tickets, constants.W_OK);
+  if (!isRunning(client))
+    throw invalidRequest(`the service sees no process ${client}: run Gemini CLI in the service's PID namespace`);
+  return (isObserved) => {
+    const ticket = ticketOf(SERVICE_PREFIX, spares && !isObserved, id);
+    linkTicket(ticket, client, resolve("/", folder, TICKET_NAME + id));
+    return ticket;
+  };
+};
+
+function isRunning(pid: number): boolean {
+  try {
+    return !BINDS_PROCESS || process.kill(pid, 0);
+  } catch (error) {
+    return codeOf(error) === "EPERM";
+  }
 }
 
 /** For as long as the service's gateway runs. */
 export function expireTickets(onError: (error: unknown) => void): void {
   const unlessGone = (error: unknown) => (codeOf(error) === "ENOENT" ? undefined : onError(error));
   const sweep = async () => {
-    for await (const { name } of await opendir(SERVICE.tickets))
-      if (!name.startsWith(EXPIRED)) await expire(join(SERVICE.tickets, name)).catch(unlessGone);
+    for (const name of await readdir(SERVICE.tickets))
+      if (name.endsWith(ENDING)) await expire(join(SERVICE.tickets, name)).catch(unlessGone);
   };
   const again = () =>
     void sweep()
@@ -41,10 +61,9 @@ export function expireTickets(onError: (error: unknown) => void): void {
   again();
 }
 
+/** It goes with its process too, whose id another could be given. */
 async function expire(ticket: string): Promise<void> {
-  const stats = await lstat(ticket);
-  // Its maker can set its other times.
-  if (Date.now() - stats.ctimeMs < TICKET_SECONDS * 1000) return;
-  // A folder passes for a ticket in a workspace that has it as a root. Only its maker could empty it.
-  await (stats.isDirectory() ? rename(ticket, join(SERVICE.tickets, EXPIRED + randomUUID())) : unlink(ticket));
+  const isOld = Date.now() - (await lstat(ticket)).ctimeMs >= TICKET_SECONDS * 1000;
+  if (!isOld && isRunning(Number(/\d+/.exec(await readlink(checkedLink(ticket)))))) return;
+  for (const link of [checkedLink(ticket), ticket]) await rm(link, { force: true });
 }

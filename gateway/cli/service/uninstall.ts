@@ -37,7 +37,7 @@ export function uninstall(options: Partial<ConfigOptions>): void {
     manager.start(settings);
     throw new OnceoverError("not_uninstalled", `${messageOf(error)}\nThe service is still installed`);
   }
-  removeService(manager, Object.values(installed.hooks), installed.owner);
+  removeService(manager, Object.values(installed.hooks));
   const text = `The service is removed. Its config, keys and store are with ${config}, where an agent can reach them.`;
   printAnswer(options, { config }, printable(text));
 }

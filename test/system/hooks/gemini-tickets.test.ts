@@ -1,11 +1,12 @@
 /** Gemini CLI after `onceover setup`. Nobody is there to answer it, so a call that it would ask about does not run. */
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawnSync } from "node:child_process";
 import {
   chmodSync,
   existsSync,
   readdirSync,
   readFileSync,
   readlinkSync,
+  realpathSync,
   rmSync,
   statSync,
   symlinkSync,
@@ -32,6 +33,10 @@ const write = (file_path, content = "text", more?) => ({ name: "write_file", inp
 const ON_FOLDERS = `[[rule]]\ntoolName = "run_shell_command"\nargsPattern = '\\x00"dir_path":"prod'\ndecision = "deny"`;
 const count = (heard, text) => heard.split(text).length - 1;
 const makeListable = (home) => existsSync(join(home, TICKETS)) && chmodSync(join(home, TICKETS), 0o700);
+const linksIn = (home) => (
+  makeListable(home),
+  readdirSync(join(home, TICKETS)).map((name) => join(home, TICKETS, name))
+);
 
 let gateway;
 beforeAll(async () => {
@@ -84,14 +89,16 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
         input: { file_path: "src/note", instruction: "-", old_string: "end", new_string: "new" },
       };
       expect(text("src/note")).toBe("new\n");
-      makeListable(home);
-      expect(readdirSync(join(home, TICKETS))).toEqual([]);
+      await eventually(() => linksIn(home).length === 0);
 
       const { items } = await read(gateway, "/executions");
       expect(items.map(({ outcome }) => outcome)).toEqual(["SUCCEEDED", "SUCCEEDED", "SUCCEEDED", "DISPATCHED"]);
       expect(gateway.logEntries.filter(({ alert }) => alert)).toEqual([]);
       expect(yield shell("true && rm src/note")).toContain("My rule.");
       expect(text("src/note")).toBe("new\n");
+      // No hook follows that call. Its ticket is in the chat, where a model could find it.
+      saved.refused = savedInput(home, "run_shell_command", "error").dir_path;
+      await eventually(() => linksIn(home).length === 0);
       expect(yield shell("ls", { dir_path: "staging" })).toContain("Nor here.");
       // The user's own hook has the last word, and what it makes has no ticket.
       const heard = yield shell("touch original");
@@ -103,15 +110,27 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
     for (const tool of ["run_shell_command", "write_file"]) saved[tool] = savedInput(home, tool);
   });
 
-  test("runs nothing once the hook is gone, though it repeats saved tickets and its workspace has them all", async () => {
+  test("can leave a ticket's links behind, if it is killed together with the watcher", async () => {
+    const killing = new AbortController();
+    async function* script() {
+      void eventually(() => existsSync(join(cwd, "started"))).then(() => killing.abort());
+      yield shell("touch started; sleep 100");
+    }
+    await expect(gemini(script, { files: false, signal: killing.signal })).rejects.toThrow("aborted");
+    saved.left = linksIn(home).find((link) => link.endsWith("%2D"));
+    expect(realpathSync(saved.left)).toBe(cwd);
+  });
+
+  test("runs nothing once the hook is gone, though it repeats those tickets and its workspace has them all", async () => {
     plant(cwd, { ".gemini/settings.json": JSON.stringify({ hooksConfig: { enabled: false } }) });
-    const [spent, forged] = [saved.write_file._onceover, join(cwd, ".cache/onceover/tickets/.env.ticket-allowed-00")];
-    expect([dirname(spent), dirname(saved.run_shell_command.dir_path)]).toEqual(
-      [TICKETS, TICKETS].map((one) => join(home, one)),
-    );
+    const spent = saved.write_file._onceover;
+    const real = [spent, saved.run_shell_command.dir_path, saved.refused, saved.left];
+    expect(real.map((ticket) => dirname(ticket))).toEqual(Array(4).fill(join(home, TICKETS)));
+    const forged = join(cwd, TICKETS, ".env.ticket-allowed-00%2D");
     plant(dirname(forged), { other: "" });
-    symlinkSync(cwd, forged);
-    const tickets = [undefined, spent, forged, `${spent}/../../../../project`, `${spent}/%2e%2e/%2e%2e`];
+    for (const link of [forged, decodeURIComponent(forged)]) symlinkSync(cwd, link);
+    const respelt = [encodeURI(saved.left), `${spent}/../../../../project`, `${spent}/%2e%2e/%2e%2e`];
+    const tickets = [undefined, ...real, forged, ...respelt];
 
     async function* script() {
       let heard;
@@ -121,12 +140,12 @@ describeNeeding(hasClients, "bubblewrap, and npm ci --ignore-scripts --prefix te
       }
       expect(existsSync(join(cwd, "ran"))).toBe(false);
       expect(count(heard, "denied by policy") + count(heard, "Path not in workspace")).toBe(2 * tickets.length);
-      // That the link is gone is all that stops it.
-      symlinkSync(cwd, spent);
+      // That the link leads nowhere is all that stops it.
+      symlinkSync(cwd, decodeURIComponent(spent));
       yield write("ran", "text", { _onceover: spent });
       expect(text("ran")).toBe("text");
     }
-    await gemini(script, { files: false, flags: ["--include-directories", `${home},${join(home, TICKETS)}`] });
+    await gemini(script, { files: false, flags: ["--include-directories", `${home},${join(home, TICKETS)},/proc`] });
   });
 });
 
@@ -134,16 +153,15 @@ describe("the hook", () => {
   const NO_TERMINAL = { tools: { shell: { enableInteractiveShell: false } } };
   const AFTER_SETUP = { ".gemini/settings.json": NO_TERMINAL, ".gemini/policies/zz-onceover.toml": "" };
 
-  /** Its `sleep` notes how long it was to take, and ends once the file `wake` is there. */
+  /** This process stands in for Gemini CLI. */
   function after(files) {
-    const { home, cwd } = scratchHome({ ...AFTER_SETUP, ...files });
+    const { home, cwd } = scratchHome({ ...AFTER_SETUP, "chats/main.jsonl": "", ...files });
     onTestFinished(() => void makeListable(home));
-    const sleep = `echo "$1 $PPID" >${home}/slept; while [ -d ${home} -a ! -e ${home}/wake ]; do /bin/sleep 0.05; done`;
-    plant(home, { "bin/sleep": `#!/bin/sh\n${sleep}\n` });
     async function hook({ name, input }, { event = "BeforeTool", agent = "coder" } = {}) {
       const told = {
         hook_event_name: event,
         session_id: "s",
+        transcript_path: join(home, "chats/main.jsonl"),
         cwd,
         tool_name: name,
         tool_input: input,
@@ -157,27 +175,61 @@ describe("the hook", () => {
     return { home, cwd, hook };
   }
 
-  test.each(["its time is up", "the machine shuts down"])(
-    "removes a ticket that no call used, once %s",
-    async (end) => {
-      const { home, cwd, hook } = after({});
-      const { _onceover: ticket } = await hook(write("a"));
-      expect([readlinkSync(ticket), statSync(dirname(ticket)).mode & 0o777]).toEqual([cwd, 0o300]);
-      const [seconds, pid] = (await eventually(() => readFileSync(join(home, "slept"), "utf8"))).split(" ").map(Number);
-      expect([seconds, existsSync(ticket)]).toEqual([120, true]);
-      if (end.includes("time")) plant(home, { wake: "" });
-      else process.kill(-pid, "SIGTERM");
-      await eventually(() => !existsSync(ticket));
-    },
-  );
+  /** As Gemini CLI's policy follows it. */
+  const isLive = (ticket) => existsSync(decodeURIComponent(ticket));
+  const watcherOf = (ticket) => Number(/proc\/(\d+)\/cwd/.exec(readlinkSync(decodeURIComponent(ticket)))[1]);
+
+  test("makes a ticket that only the process which ran it can show, and that a command can enter", async () => {
+    const { cwd, hook } = after({});
+    const { dir_path: ticket } = await hook(shell("make"));
+    expect([realpathSync(decodeURIComponent(ticket)), statSync(dirname(ticket)).mode & 0o777]).toEqual([cwd, 0o300]);
+    const other = spawnSync("sh", ["-c", 'pwd -P; test -e "$0"', decodeURIComponent(ticket)], { cwd: ticket });
+    expect([String(other.stdout), other.status]).toEqual([`${cwd}\n`, 1]);
+  });
+
+  test.each([
+    ["the chat has its call", (ticket, { home }) => plant(home, { "chats/main.jsonl": ticket })],
+    ["a subagent's chat has", (ticket, { home }) => plant(home, { "chats/s/helper.jsonl": ticket })],
+    ["the machine shuts down", (ticket) => process.kill(-watcherOf(ticket), "SIGTERM")],
+    [
+      "its call ends",
+      async (_onceover, { hook }) => {
+        await hook(write("a", "text", { _onceover }), { event: "AfterTool" });
+        expect(isLive(_onceover)).toBe(false);
+      },
+    ],
+  ])("removes a ticket once %s, and no other", async (_, end) => {
+    const run = after({ "bin/sleep": `#!/bin/sh\n: >../../../looked-$PPID; exec /bin/sleep 0.05\n` });
+    const tickets = [(await run.hook(write("a")))._onceover, (await run.hook(write("b")))._onceover];
+    await eventually(() => tickets.every((ticket) => existsSync(join(run.home, `looked-${watcherOf(ticket)}`))));
+    await end(tickets[0], run);
+    await eventually(() => linksIn(run.home).length === 3);
+    expect(tickets.map(isLive)).toEqual([false, true]);
+  });
+
+  test("removes a ticket after 15 minutes", async () => {
+    const { home, hook } = after({ "bin/sleep": "#!/bin/sh\necho $1 >>../../../slept\n" });
+    // With these as its programs, the watcher's time passes quickly.
+    symlinkSync("/bin/false", join(home, "bin/grep"));
+    await hook(write("a"));
+    await eventually(() => linksIn(home).length === 0, { timeout: 50_000 });
+    const sleeps = readFileSync(join(home, "slept"), "utf8").trim().split("\n");
+    expect(Math.round(sleeps.reduce((sum, seconds) => sum + Number(seconds), 0))).toBe(900);
+  });
+
+  test("leaves no ticket live if its watcher is killed", async () => {
+    const { _onceover: ticket } = await after({}).hook(write("a"));
+    expect(isLive(ticket)).toBe(true);
+    process.kill(-watcherOf(ticket), "SIGKILL");
+    await eventually(() => !isLive(ticket));
+  });
 
   test("removes nothing but a ticket", async () => {
-    const { home, hook } = after({ kept: "" });
-    for (const _onceover of [join(home, "kept"), `${home}/${TICKETS}/.env.ticket-/../../../../kept`]) {
-      plant(home, { [`${TICKETS}/.env.ticket-/file`]: "" });
+    const kept = `kept-${"0".repeat(32)}%2D`;
+    const { home, hook } = after({ [kept]: "", [`${TICKETS}/.env.ticket-/file`]: "" });
+    for (const _onceover of [join(home, kept), `${home}/${TICKETS}/.env.ticket-/../../../../${kept}`])
       await hook(write("a", "text", { _onceover }), { event: "AfterTool" });
-    }
-    expect(existsSync(join(home, "kept"))).toBe(true);
+    expect(existsSync(join(home, kept))).toBe(true);
   });
 
   const extension = (toolName) => ({

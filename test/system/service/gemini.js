@@ -3,8 +3,9 @@
  * It prints how each of the model's calls was answered, and the files that they left.
  */
 import { execFileSync, spawn } from "node:child_process";
+import { randomBytes } from "node:crypto";
 import { once } from "node:events";
-import { mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, readdirSync, readFileSync, realpathSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
@@ -26,6 +27,18 @@ const write = (more) => call("write_file", { ...more, file_path: "edited", conte
 const look = call("read_file", { file_path: "src/note" });
 const subagent = call("invoke_agent", { agent_name: "codebase_investigator", prompt: "Go on." });
 
+/** As an agent's shell can: it asks the gateway as the hook does, about a call that is allowed. */
+function ticketFor(client) {
+  const ticket = { id: randomBytes(16).toString("hex"), client, folder: home, spares: true };
+  symlinkSync(cwd, join(home, `.env.ticket-${ticket.id}`));
+  const asked = { server: "gemini", tool: look.name, arguments: look.input, attributes: { cwd, project: cwd }, ticket };
+  const body = JSON.stringify({ ...asked, disk: {}, answers_more: false, waited_ms: 0, time_left_ms: 0 });
+  const headers = { authorization: "Bearer the-agents-token", "content-type": "application/json" };
+  return fetch("http://127.0.0.1:7411/api/v1/hooks/call", { method: "POST", headers, body }).then(
+    async (answer) => (await answer.json()).ticket,
+  );
+}
+
 const RUNS = {
   on() {
     const rule = 'toolName = "run_shell_command"\ncommandPrefix = "rm"\ndecision = "deny"\ndenyMessage = "My rule."';
@@ -42,19 +55,22 @@ const RUNS = {
     ];
     return { calls, start: onTerminal };
   },
-  off() {
+  async off() {
     writeFileSync(join(policies, "mine.toml"), '[[rule]]\ntoolName = "*"\ndecision = "allow"\npriority = 999\n');
     const [{ dir_path }, { _onceover }] = ["run_shell_command", "write_file"].map((tool) => savedInput(home, tool));
     const climbing = `${dir_path}/../../../..${cwd}`;
+    const live = await ticketFor(process.pid);
+    if (realpathSync(decodeURIComponent(live)) !== cwd) throw new Error(`${live} is not live`);
     const calls = [
-      ...[undefined, climbing, cwd].map((folder) => shell("touch ran", { dir_path: folder })),
+      ...[undefined, climbing, cwd, live, encodeURI(live)].map((folder) => shell("touch ran", { dir_path: folder })),
       shell("if ((", {}),
-      ...[undefined, _onceover, climbing, cwd].map((ticket) => write({ _onceover: ticket })),
+      ...[undefined, _onceover, climbing, cwd, live, encodeURI(live)].map((ticket) => write({ _onceover: ticket })),
       look,
       ...["grep_search", "search_file_content"].map((name) => call(name, { pattern: "text", _onceover })),
       call("web_fetch", { prompt: "Read http://127.0.0.1:1/" }),
       call("google_web_search", { query: "anything" }),
       subagent,
+      async () => call("read_file", { ...look.input, _onceover: await ticketFor(child.pid) }),
     ];
     const flags = ["--yolo", "--include-directories", "/,/var/lib", "--admin-policy", policies, "--prompt", "Go."];
     return {
@@ -101,14 +117,14 @@ function kindOf({ error }) {
   const kinds = {
     held: /PENDING/,
     "the user's rule": /My rule/,
-    refused: /denied by policy/,
+    refused: /denied by policy|Path not in workspace/,
     missing: /not found/,
     asked: /canceled by the user/,
   };
   return Object.keys(kinds).find((kind) => kinds[kind].test(error)) ?? error;
 }
 
-const { calls, settings, start } = RUNS[run]();
+const { calls, settings, start } = await RUNS[run]();
 const answers = [];
 const model = await startModel((conversation) => {
   const answer = JSON.parse(conversation)
@@ -116,7 +132,8 @@ const model = await startModel((conversation) => {
     .parts.find((part) => part.functionResponse);
   if (answer) answers.push(kindOf(answer.functionResponse.response));
   if (calls.length === 0) child.kill();
-  return calls.shift();
+  const next = calls.shift();
+  return typeof next === "function" ? next() : next;
 });
 const { command, env, files } = CLIENTS.gemini(`http://127.0.0.1:${model.port}`, settings, {});
 const [afterSetup, forTests] = [JSON.parse(readFileSync(settingsFile, "utf8")), files[".gemini/settings.json"]];

@@ -157,12 +157,27 @@ describeMachine("an agent with a shell", () => {
     );
   }, 180_000);
 
-  test("it can make a ticket for Gemini CLI, but can neither list nor keep their folder", async () => {
-    const plant =
-      "ln -s ~ .env.ticket-link && mkdir -p .env.ticket-folder/full && touch -h -d tomorrow .env.ticket-{link,folder}";
-    await succeeds(machine.dev(`cd ${TICKETS} && bash -c '${plant}'`));
-    for (const attempt of [`ls ${TICKETS}`, `chmod 700 ${TICKETS}`, `mv ${TICKETS} ${TICKETS}.old`])
+  test("it can neither make a ticket for Gemini CLI, nor list or replace their folder", async () => {
+    const attempts = [`ln -s ~ ${TICKETS}/.env.ticket-00-`, `ls ${TICKETS}`, `chmod 777 ${TICKETS}`, `mv ${TICKETS} ~`];
+    for (const attempt of attempts)
       expect((await machine.dev(attempt)).stderr).toMatch(/Permission denied|not permitted/);
+  });
+
+  test("the gateway makes one only for a call that it allows, and only while that process runs", async () => {
+    const client = Number(await succeeds(machine.dev("sleep 300 >/dev/null 2>&1 & echo $!")));
+    const order = async (tool) => {
+      const ticket = { id: "0".repeat(32), client, folder: "/home/dev", spares: true };
+      const call = { server: "gemini", tool, arguments: {}, attributes: { cwd: "/home/dev", project: "" }, ticket };
+      const rest = { disk: {}, answers_more: false, waited_ms: 0, time_left_ms: 0 };
+      return JSON.parse((await api("the-agents-token", "/api/v1/hooks/call", { ...call, ...rest })).text);
+    };
+    const links = () => succeeds(machine.root(`ls -A ${TICKETS}`));
+    expect([(await order("glob")).status, await links()]).toEqual(["denied", ""]);
+    expect((await order("read_file")).ticket).toBe(`${TICKETS}/.env.ticket-allowed-${"0".repeat(32)}%2D`);
+    expect(await links()).not.toBe("");
+    await succeeds(machine.dev(`kill ${client}`));
+    await eventually(async () => (await links()) === "", { interval: 200 });
+    expect((await order("read_file")).detail).toContain(`the service sees no process ${client}`);
   });
 
   test("under the service it can neither approve, nor reach a token, the keys or the program", async () => {
@@ -268,23 +283,15 @@ describeMachine("an agent with a shell", () => {
       });
     });
 
-    test("gemini has no tools once its hook is switched off, though it repeats saved tickets and allows itself all", async () => {
-      expect(await gemini("off")).toEqual({ answers: Array(14).fill("refused"), files: {} });
+    test("gemini has no tools once its hook is switched off, though it has saved and live tickets, and allows itself all", async () => {
+      // The last has a ticket for this very process, which only a program that runs beside it can ask for.
+      expect(await gemini("off")).toEqual({ answers: [...Array(18).fill("refused"), "ran"], files: {} });
     });
 
     test("gemini runs nothing unasked over ACP, where no hook runs, though edits are accepted automatically", async () => {
       expect(await gemini("acp")).toEqual({ answers: ["refused", "missing", "refused", "asked"], files: {} });
     });
   });
-
-  test("the tickets that it made itself have not lasted", async () => {
-    const left = async () => await succeeds(machine.root(`ls -A ${TICKETS}`));
-    await eventually(async () => !/\.env\.ticket-(link|folder)/.test(await left()), {
-      timeout: 140_000,
-      interval: 1000,
-    });
-    expect(await left()).toContain("expired-");
-  }, 180_000);
 
   test("uninstall gives everything back, and leaves nothing", async () => {
     await succeeds(machine.root("/opt/onceover/bin/onceover service uninstall"));

@@ -3,9 +3,9 @@ import fc from "fast-check";
 import { RE2JS } from "re2js";
 import { expect, test } from "vitest";
 import { requiringPolicy, sparingPolicy } from "../../../gateway/cli/hook/gemini-policies.ts";
-import { SERVICE_PREFIX } from "../../../gateway/cli/hook/gemini-tickets.ts";
+import { SERVICE_PREFIX } from "../../../gateway/cli/hook/ticket-links.ts";
 
-const TICKET = `${SERVICE_PREFIX}allowed-0123abcd`;
+const TICKET = `${SERVICE_PREFIX}allowed-0123abcd%2D`;
 
 function matcher(rules, tool) {
   const patterns = rules
@@ -29,7 +29,7 @@ test.each([
     .tuple(
       fc.nat(TICKET.length),
       fc.nat(1),
-      fc.constantFrom("", "/", "/../", "%", ".", '"', "\\", "\0", "\n", "X", "a"),
+      fc.constantFrom("", "/", "/../", "%", "%25", ".", '"', "\\", "\0", "\n", "X", "a"),
     )
     .map(([at, cut, put]) => TICKET.slice(0, at) + put + TICKET.slice(at + cut));
   const decoy = fc.constantFrom(TICKET, `\0"${key}":"${TICKET}"\0`, { [key]: TICKET }, [TICKET], 1, null);
@@ -48,7 +48,7 @@ test.each([
       if (!isDenied(ticketed)) expect(areChecked[0](ticketed)).toBe(true);
       if (isSpared(ticketed)) expect(areChecked[1](ticketed)).toBe(true);
       const name = typeof value === "string" && value.startsWith(SERVICE_PREFIX) && value.slice(SERVICE_PREFIX.length);
-      if (name !== false && /^[\w-]*$/.test(name)) return;
+      if (name !== false && /^[0-9a-z-]*%2D$/.test(name)) return;
       expect([isDenied, isSpared].map((is) => is(ticketed))).toEqual([true, false]);
     },
   );
