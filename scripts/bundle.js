@@ -71,6 +71,8 @@ const hook = {
   entryPoints: ["gateway/cli/onceover-hook.ts"],
   outfile: "dist/gateway/cli/onceover-hook.cjs",
   external: ["toml-eslint-parser", "undici"],
+  minifyWhitespace: true,
+  minifySyntax: true,
 };
 
 const browser = {

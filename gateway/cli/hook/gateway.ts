@@ -1,6 +1,6 @@
 /** The hook's way to the gateway. `fetch` alone would take longer to load than all of the hook. */
 import { readFileSync } from "node:fs";
-import { connect } from "node:net";
+import { connect, type Socket } from "node:net";
 import { attempt, ConfigError, messageOf } from "../../../sdk/errors.ts";
 import { writeJson, type Writable } from "../../../sdk/json/raw-json.ts";
 import { proxyFor } from "../../../sdk/network/variables.ts";
@@ -53,20 +53,29 @@ export async function post({ url, token }: Gateway, path: string, body: Writable
 
 type Send = (url: URL, headers: Record<string, string>, body: string) => Promise<{ status: number; text: string }>;
 
-/** Loading `node:http` takes a quarter of `node -e 0`. In HTTP/1.0 an answer is simply all that comes before the close. */
+/** Kept for the next post. A run of the hook has one gateway, and one post at a time. */
+let kept: Socket | undefined;
+
+/** Loading `node:http` takes a quarter of `node -e 0`. An HTTP/1.0 answer has no chunks: it ends at its length, or at the close. */
 const sendOnLoopback: Send = (url, headers, body) =>
   new Promise((resolve, reject) => {
-    const all = { ...headers, host: url.host, "content-length": Buffer.byteLength(body) };
+    const all = { ...headers, host: url.host, connection: "keep-alive", "content-length": Buffer.byteLength(body) };
     const head = [`POST ${url.pathname} HTTP/1.0`, ...Object.entries(all).map(([name, value]) => `${name}: ${value}`)];
-    const socket = connect({ host: url.hostname, port: Number(url.port || 80), timeout: MAX_SILENCE });
+    const address = { host: url.hostname, port: Number(url.port || 80), timeout: MAX_SILENCE };
+    const socket = kept?.writable ? kept : connect(address).setEncoding("utf8");
     let sofar = "";
-    socket.setEncoding("utf8").on("data", (chunk: string) => (sofar += chunk));
-    socket.on("error", reject).on("timeout", () => reject(new Error("it is silent")));
-    socket.on("end", () => {
-      const [, status, text = ""] = /^HTTP\/1\.[01] (\d{3}).*?\r\n\r\n(.*)$/s.exec(sofar) ?? [];
+    function read(chunk?: string): void {
+      sofar += chunk ?? "";
+      const [, status, fields = "", text = ""] = /^HTTP\/1\.[01] (\d{3})(.*?)\r\n\r\n(.*)$/s.exec(sofar) ?? [];
+      if (chunk && Buffer.byteLength(text) !== Number(/^content-length: *(\d+)/im.exec(fields)?.[1])) return;
+      socket.off("data", read).off("end", read).off("error", reject).off("timeout", giveUp);
+      if (/^connection: *keep-alive/im.test(fields)) kept = socket;
+      else socket.destroy();
       if (status) resolve({ status: Number(status), text });
       else reject(new Error("it closed the connection"));
-    });
+    }
+    const giveUp = () => reject(new Error("it is silent"));
+    socket.on("data", read).on("end", read).on("error", reject).on("timeout", giveUp);
     socket.write(`${head.join("\r\n")}\r\n\r\n${body}`);
   });
 

@@ -115,7 +115,7 @@ async function decide({ client, server, gateway, event, holdUntil }: Run): Promi
     const answers: Record<string, DiskAnswer> = {};
     for (let round = 1; ; round++) {
       for (const question of questions) answers[question] ??= answer(disk, JSON.parse(question) as DiskQuestion);
-      // By then the post is sent. The second is mostly the last, and the one that the gateway needs longest for.
+      // This runs while the gateway decides: the second post is mostly the last, and the slowest.
       if (round === 2 && prepared) setImmediate(prepared.warmUp);
       const reply = (await post(gateway, "/hooks/call", {
         server,
