@@ -104,9 +104,18 @@ describe.each(Object.entries(SHELLS))("the shell of %s", (client, tool) => {
     ['cd src && rm -r "../.cursor" other', "folders"],
     ["sudo mv ~/.codex/ ~/old", "folders"],
     ["cp settings.json .gemini/.", "folders"],
+    ["find ~/.claude -delete", "folders"],
+    ["find .gemini/ -type f -delete", "folders"],
+    ["git rm -rf .claude", "folders"],
+    ["git mv .codex old", "folders"],
   ])("denies %s", (command, rule) => {
     expect(judged(command)).toBe(`deny ${rule}`);
   });
+
+  test.each(["git rm -r --cached .claude", "git rm -r .claude --cached", "find ~/.claude -name '*.log' -delete"])(
+    "only asks about %s, which leaves a client's settings",
+    (command) => expect(judged(command)).toMatch(/^approve /),
+  );
 });
 
 test("a harmful command asks wherever it stands among ordinary ones", () => {

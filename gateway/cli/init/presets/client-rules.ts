@@ -38,9 +38,15 @@ const HOOK_SETTINGS = [
   .join("|")
   .replaceAll("/+", String.raw`[/\\]+`);
 
-const CLIENT_FOLDER = String.raw`\s([^;&|\n]*[\s/\x22'])?[\x22']?\.(claude|codex|gemini|cursor|copilot)[/.]*[\x22']?`;
-/** A command that removes a client's folder, or copies into it. */
-const REPLACES_FOLDER = String.raw`(^|&& )(sudo )?((rm|mv|chmod)${CLIENT_FOLDER}(\s|$)|(cp|ln|rsync)${CLIENT_FOLDER}$)`;
+const CLIENT_FOLDER = String.raw`[\x22']?\.(claude|codex|gemini|cursor|copilot)[/.]*[\x22']?`;
+const ANYWHERE = String.raw`\s([^;&|\n]*[\s/\x22'])?${CLIENT_FOLDER}`;
+const NEXT = String.raw`\s+(\S*/)?${CLIENT_FOLDER}`;
+/** A command that removes a client's folder, or copies into it. `git rm --cached` and a narrower `find` only ask. */
+const REPLACES_FOLDER = `(^|&& )(sudo )?(${[
+  String.raw`(rm|mv|chmod)${ANYWHERE}(\s|$)`,
+  String.raw`git (rm|mv)( -[rfq]+| --)*${NEXT}( [^-]|$)`,
+  `((cp|ln|rsync)${ANYWHERE}|find${NEXT}( -type f)? -delete)$`,
+].join("|")})`;
 
 /** A search may pass these, though their names look like a secret's. */
 const TEMPLATES_AND_CODE = String.raw`\.${anyOf("example sample template md [cm]?[jt]sx? py go rs rb java")}$`;
