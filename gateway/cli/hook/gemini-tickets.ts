@@ -4,8 +4,8 @@
  * until the call ends. Gemini CLI saves each input in its chat, so nothing that stays true could serve as this proof.
  */
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { dirname, relative, resolve } from "node:path";
 import { attempt } from "../../../sdk/errors.ts";
 import type { RawJson } from "../../../sdk/json/raw-json.ts";
 import type { Allowed, TicketOrder } from "../../api/hooks.ts";
@@ -60,18 +60,17 @@ export function prepareTicket(call: ToolEvent): PreparedTicket | undefined {
   // On a terminal the command's PWD would be the ticket, and `cd ..` would lead astray.
   if (isShell ? hasInteractiveShell(cwd) : !TICKETED_TOOLS.includes(tool)) return undefined;
   const folder = isShell ? input.get(SHELL_KEY)?.asString() : undefined;
-  const blinded = folder === undefined ? undefined : policyOnFolders();
+  const obstacle = folder === undefined ? undefined : whyNotIn(folder, cwd);
   const isRequired = existsSync(ADMIN_POLICY);
-  if (isRequired && blinded)
-    throw new Error(`a rule in ${blinded} would not see its dir_path: move that rule to Onceover`);
+  if (isRequired && obstacle) throw new Error(obstacle);
   // Gemini CLI would misread a % in the ticket's own folder.
-  const spares = !blinded && (isRequired || !userPrefix().includes("%")) && maySpare(call);
+  const spares = !obstacle && (isRequired || !userPrefix().includes("%")) && maySpare(call);
   if (!spares && !isRequired) return undefined;
 
   const [id, client] = [randomBytes(16).toString("hex"), clientOf(call.session)];
   const [link, own] = [userPrefix() + id, ticketOf(userPrefix(), true, id)];
-  // A Gemini CLI that has no hook must not be able to list it. The receipts have made the folder above.
-  mkdirSync(dirname(link), { recursive: true, mode: 0o300 });
+  // Where any process could use a ticket, none may list them. The receipts have made the folder above.
+  mkdirSync(dirname(link), { recursive: true, mode: BINDS_PROCESS ? 0o700 : 0o300 });
   const watched = { LINK: link, ENTERED: own, CHECKED: checkedLink(own), MARK: id.slice(0, 16) };
   let watcher: number | undefined;
   const warmUp = () => (watcher ??= watchTicket(call, { ...watched, CLIENT: BINDS_PROCESS ? `${client}` : "" }));
@@ -88,6 +87,17 @@ export function prepareTicket(call: ToolEvent): PreparedTicket | undefined {
       return isShell ? { [SHELL_KEY]: ticket, folder } : { [OTHERS_KEY]: ticket };
     },
   };
+}
+
+/** Why no ticket can stand for a command's `dir_path`. */
+function whyNotIn(folder: string, cwd: string): string | undefined {
+  const policy = policyOnFolders();
+  if (policy) return `a rule in ${policy} would not see its dir_path: move that rule to Onceover`;
+  const real = (path: string) => attempt(() => realpathSync.native(path)) ?? path;
+  const isGuarded = /(^|\/)\.(gemini|vscode)(\/|$)/i.test(relative(real(cwd), real(resolve(cwd, folder))));
+  return isGuarded
+    ? "Gemini CLI takes no ticket for that dir_path: leave it out, and start the command with cd"
+    : undefined;
 }
 
 /** Gemini CLI's process id. It gives this variable to a hook's shell, and lacks it itself. */

@@ -1,8 +1,8 @@
 /** Gemini CLI after `onceover setup`. Nobody is there to answer it, so a call that it would ask about does not run. */
 import { execFileSync, spawnSync } from "node:child_process";
 import {
-  chmodSync,
   existsSync,
+  lutimesSync,
   readdirSync,
   readFileSync,
   readlinkSync,
@@ -13,7 +13,7 @@ import {
   writeFileSync,
 } from "node:fs";
 import { dirname, join } from "node:path";
-import { beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { beforeAll, describe, expect, test } from "vitest";
 import { savedInput } from "../../clients/gemini-chats.js";
 import { hasClients, runClient } from "../../clients/run-client.js";
 import { heldAs, read } from "../../support/calls.js";
@@ -32,11 +32,7 @@ const shell = (command, more?) => ({ name: "run_shell_command", input: { command
 const write = (file_path, content = "text", more?) => ({ name: "write_file", input: { ...more, file_path, content } });
 const ON_FOLDERS = `[[rule]]\ntoolName = "run_shell_command"\nargsPattern = '\\x00"dir_path":"prod'\ndecision = "deny"`;
 const count = (heard, text) => heard.split(text).length - 1;
-const makeListable = (home) => existsSync(join(home, TICKETS)) && chmodSync(join(home, TICKETS), 0o700);
-const linksIn = (home) => (
-  makeListable(home),
-  readdirSync(join(home, TICKETS)).map((name) => join(home, TICKETS, name))
-);
+const linksIn = (home) => readdirSync(join(home, TICKETS)).map((name) => join(home, TICKETS, name));
 
 let gateway;
 beforeAll(async () => {
@@ -156,7 +152,6 @@ describe("the hook", () => {
   /** This process stands in for Gemini CLI. */
   function after(files) {
     const { home, cwd } = scratchHome({ ...AFTER_SETUP, "chats/main.jsonl": "", ...files });
-    onTestFinished(() => void makeListable(home));
     async function hook({ name, input }, { event = "BeforeTool", agent = "coder" } = {}) {
       const told = {
         hook_event_name: event,
@@ -182,7 +177,7 @@ describe("the hook", () => {
   test("makes a ticket that only the process which ran it can show, and that a command can enter", async () => {
     const { cwd, hook } = after({});
     const { dir_path: ticket } = await hook(shell("make"));
-    expect([realpathSync(decodeURIComponent(ticket)), statSync(dirname(ticket)).mode & 0o777]).toEqual([cwd, 0o300]);
+    expect([realpathSync(decodeURIComponent(ticket)), statSync(dirname(ticket)).mode & 0o777]).toEqual([cwd, 0o700]);
     const other = spawnSync("sh", ["-c", 'pwd -P; test -e "$0"', decodeURIComponent(ticket)], { cwd: ticket });
     expect([String(other.stdout), other.status]).toEqual([`${cwd}\n`, 1]);
   });
@@ -217,11 +212,15 @@ describe("the hook", () => {
     expect(Math.round(sleeps.reduce((sum, seconds) => sum + Number(seconds), 0))).toBe(900);
   });
 
-  test("leaves no ticket live if its watcher is killed", async () => {
-    const { _onceover: ticket } = await after({}).hook(write("a"));
+  test("leaves no ticket live if its watcher is killed, and clears its links away later", async () => {
+    const { home, hook } = after({});
+    const { _onceover: ticket } = await hook(write("a"));
     expect(isLive(ticket)).toBe(true);
     process.kill(-watcherOf(ticket), "SIGKILL");
     await eventually(() => !isLive(ticket));
+    for (const link of linksIn(home)) lutimesSync(link, 0, 0);
+    await hook({ name: "write_file", input: await hook(write("b")) }, { event: "AfterTool" });
+    await eventually(() => linksIn(home).length === 0);
   });
 
   test("removes nothing but a ticket", async () => {
@@ -230,6 +229,17 @@ describe("the hook", () => {
     for (const _onceover of [join(home, kept), `${home}/${TICKETS}/.env.ticket-/../../../../${kept}`])
       await hook(write("a", "text", { _onceover }), { event: "AfterTool" });
     expect(existsSync(join(home, kept))).toBe(true);
+  });
+
+  test("gives a command no ticket for a folder in which Gemini CLI would refuse one", async () => {
+    const { home, hook } = after({
+      "project/.vscode/a": "",
+      "project/.gemini/skills/a": "",
+      "project/my.gemini/a": "",
+    });
+    const folders = [".vscode", ".gemini/skills", join(home, ".gemini/tmp/project"), "my.gemini"];
+    const inputs = await Promise.all(folders.map((dir_path) => hook(shell("make", { dir_path }))));
+    expect(inputs.map(Boolean)).toEqual([false, false, false, true]);
   });
 
   const extension = (toolName) => ({
