@@ -25,14 +25,17 @@ export interface Vote {
   readonly passkey?: Assertion | undefined;
 }
 
-/** Guarded by the version that the votes were counted at, so two last votes cannot both grant, or both fail to. */
+/**
+ * Guarded by the version that the votes were counted at, so two last votes cannot both grant, or both fail to. After a
+ * failover another vote can have that version, so the `earlier` ones are looked for too.
+ */
 export const voteStatement = {
   name: "cast_vote",
   text: `
     with offered as (
       select * from json_to_recordset($1::json) as v(
-        id uuid, version integer, rule text, quorum integer, approver text, note int[], vote_hash text, vote_body int[],
-        grant_hash text, grant_body int[], grant_expires_at timestamptz, salts json)
+        id uuid, version integer, earlier text[], rule text, quorum integer, approver text, note int[], vote_hash text,
+        vote_body int[], grant_hash text, grant_body int[], grant_expires_at timestamptz, salts json)
     ),
     counted as (
       update onceover.approvals a set
@@ -42,7 +45,8 @@ export const voteStatement = {
         grant_hash = v.grant_hash, rule = v.rule, quorum = v.quorum, version = a.version + 1
       from offered v
       where a.${amongIds("offered")} and a.id = v.id
-        and ${unindexed("a.version = v.version and a.status = 'pending' and a.expires_at > clock_timestamp()")}
+        and ${unindexed(`a.version = v.version and a.status = 'pending' and a.expires_at > clock_timestamp()
+          and v.earlier <@ array(select certificate_hash from onceover.votes where approval_id = a.id)`)}
       returning a.tenant_id, a.principal_id, v.*
     ),
     voted as (
@@ -125,6 +129,7 @@ async function tryToVote(kernel: Kernel, approver: Approver, vote: Vote): Promis
   const row = {
     id: approval.id,
     version: approval.version,
+    earlier: earlier.map((cast) => cast.certificate_hash),
     rule,
     quorum: terms.quorum,
     approver: name,

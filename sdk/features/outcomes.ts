@@ -91,7 +91,8 @@ async function keepTrying(
         if (outcome === "OUTCOME_UNKNOWN") warnOfUnknown(authority, execution);
         return signed.certificate;
       }
-      const stored = await readExecution(database, execution.id);
+      // An outcome that a failover then loses must not end these attempts.
+      const stored = await readExecution(database, execution.id, { durably: true });
       if (stored?.outcome_hash === signed.content_hash) return signed.certificate;
       if (stored && stored.outcome !== "DISPATCHED") return await certifyLateAnswer(authority, stored, outcome, end);
       if (!stored && lastLook) return undefined;

@@ -50,7 +50,7 @@ export async function readWaiting(query: Query, tenant: string): Promise<QueuedC
 /**
  * The log's row is the lock. Of replicas that built on the same checkpoint one commits, and the others change nothing
  * and drop their signature unseen. No lock is held between statements, so a paused replica holds up nobody.
- * The leaves are hashed again: they may have been read on a primary that is lost since, and never have reached its standby.
+ * The leaves are hashed again: they may have been read on a primary that is lost since, and had no synchronous standby.
  */
 const statement = {
   name: "append_to_log",

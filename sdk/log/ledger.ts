@@ -75,7 +75,8 @@ export class Ledger {
   async advance(tenant: string): Promise<{ head: Head | undefined; done: boolean }> {
     const { query } = this.database;
     const before = await this.head(tenant);
-    const waiting = await readWaiting(query, tenant);
+    // After an append that a failover then loses, the rest of the queue would be placed ahead of what it cites.
+    const waiting = await this.database.readDurably((durably) => readWaiting(durably, tenant), Boolean);
     // Another replica may have placed them between the two reads, so the head is read again.
     if (!waiting) return { head: await this.head(tenant), done: true };
     const head = await this.#haltIfDiverged(

@@ -19,14 +19,15 @@ const COLUMNS = "a.tenant_id, a.number, a.holder, a.name, a.content_hash, c.body
 
 /** The newest row of each holder, in every tenant. `in_open_log` is false for one from before the last restore. */
 export function readLatestAccess(database: Database): Promise<(AccessRow & { in_open_log: boolean })[]> {
-  return database.query(`
+  const text = `
     select ${COLUMNS}, not exists (
       select from onceover.logs l join onceover.log_entries e using (tenant_id, epoch)
       where l.tenant_id = a.tenant_id and l.epoch > 1 and e.index = 0 and e.seq > c.seq) as in_open_log
     from (
       select distinct on (tenant_id, holder, name) * from onceover.access_changes
       order by tenant_id, holder, name, number desc) a
-    left join onceover.certificates c on c.content_hash = a.content_hash`);
+    left join onceover.certificates c on c.content_hash = a.content_hash`;
+  return database.readDurably((query) => query(text));
 }
 
 /** In every tenant, each row of an approver but their first, oldest first. */

@@ -11,10 +11,12 @@ export function joinedBy(key: string): string {
       offset 0))`;
 }
 
+/** A failover may have lost the execution since it was read. */
 const statement = {
   name: "join_key",
   text: `
-    insert into onceover.joined_keys as known (idempotency_key, execution_id) values ($1, $2)
+    insert into onceover.joined_keys as known (idempotency_key, execution_id)
+    select $1::text, id from onceover.executions where id = $2
     on conflict (idempotency_key) do update set execution_id = excluded.execution_id
       where ${joinedBy("known.idempotency_key")} is null`,
 };

@@ -24,7 +24,7 @@ const read = {
 };
 
 export function readPasskeys(database: Database, tenant: string, approver?: string): Promise<PasskeyRow[]> {
-  return database.query<PasskeyRow>(read, [tenant, approver]);
+  return database.readDurably((query) => query<PasskeyRow>(read, [tenant, approver]));
 }
 
 interface PasskeyChange extends CertificateColumns {

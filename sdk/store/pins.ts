@@ -19,13 +19,19 @@ const read = {
     from onceover.pins where tenant_id = $1 and server = $2`,
 };
 
-/** The body is left out if the version is the `known` one. A row that is not there is version 0. */
+/**
+ * The body is left out if the version is the `known` one. A row that is not there is version 0. A later read of a
+ * lower version counts as tampering, so a failover must not cause one.
+ */
 export async function readPin(
   database: Database,
   { tenant, server }: PinKey,
   known: number,
 ): Promise<{ version: number; body: Buffer | null }> {
-  const [row] = await database.query<{ version: number; body: Buffer | null }>(read, [tenant, server, known]);
+  const [row] = await database.readDurably(
+    (query) => query<{ version: number; body: Buffer | null }>(read, [tenant, server, known]),
+    ([found]) => found !== undefined && found.version !== known,
+  );
   return row ?? { version: 0, body: null };
 }
 

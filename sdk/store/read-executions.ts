@@ -1,5 +1,5 @@
 import { NotFound } from "../errors.ts";
-import type { Database } from "./database.ts";
+import type { Database, Query } from "./database.ts";
 import { EXECUTION_COLUMNS, inScope, isId, type ExecutionRow, type Scope } from "./rows.ts";
 import { unlessLarge, withSlices } from "./slices.ts";
 
@@ -21,8 +21,13 @@ const one = {
 };
 
 /** With no regard to whose it is: check the scope before showing it to anyone. */
-export async function readExecution(database: Database, id: string): Promise<ExecutionRecord | undefined> {
-  const [row] = isId(id) ? await database.query<ExecutionRecord>(one, [id]) : [];
+export async function readExecution(
+  database: Database,
+  id: string,
+  { durably = false } = {},
+): Promise<ExecutionRecord | undefined> {
+  const read = (query: Query) => query<ExecutionRecord>(one, [id]);
+  const [row] = isId(id) ? await (durably ? database.readDurably(read) : read(database.query)) : [];
   return row && withSlices(database, "result", row);
 }
 

@@ -42,7 +42,7 @@ export function readHeads(
 ): Promise<{ key: string; head: Buffer | null }[]> {
   const text = `select ${key} as key, substring(${column} for ${HEAD_BYTES}) as head from onceover.${table}
     where ${key} > $1 order by 1 limit 1000`;
-  return database.query(text, [after]);
+  return database.readDurably((query) => query(text, [after]));
 }
 
 /** Does nothing if `before` has been purged, erased or replaced since it was read. */

@@ -11,11 +11,11 @@ import type pg from "pg";
 export const WAIT_FOR_STANDBY = `
   do $$ begin
     if current_setting('synchronous_standby_names') <> '' and not current_setting('transaction_read_only')::boolean
-      and to_regclass('onceover.logs') is not null
+      and to_regclass('onceover.deployment') is not null
     then
       set local synchronous_commit = on;
       set local client_min_messages = warning;
-      perform from onceover.logs limit 1 for key share;
+      perform from onceover.deployment for key share;
     end if;
   end $$`;
 

@@ -109,7 +109,7 @@ const STATEMENTS = {
   }),
   resolve: commit(resolutionStatement, { id, version: 0, resolution: "executed", content_hash: "r", body }),
   "log place": (database) => database.query(placeStatement, ["acme", "8f14e45fceea167a5a36dedd4bea2543"]),
-  vote: commit(voteStatement, { id, version: 0, approver: "dana" }),
+  vote: commit(voteStatement, { id, version: 0, earlier: [], approver: "dana" }),
   snapshot: snapshot({ claimed: false }),
   "snapshot with a claim": snapshot({ claimed: true, approval_id: id }),
   "snapshot with a key and a budget": snapshot({ claimed: false, ...limits }),
@@ -148,6 +148,7 @@ const PREPARED = Object.keys(STATEMENTS).filter((name) => !/(approvals|execution
 /** Stands in for a database, and sends each statement through `query`. */
 const through = (query) => ({
   query,
+  readDurably: (read) => read(query),
   readInGroup: async (statement, input) => (await query(statement, [JSON.stringify([input])]))[0],
 });
 

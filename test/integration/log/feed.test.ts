@@ -56,7 +56,9 @@ describePostgres("the record of access", () => {
         if (values?.[0] === "other") await (rival ??= startWith(ledger, [person("eli", { groups: ["newer"] })]));
         return database.query(statement, values);
       }
-      await startWith({ database: { query }, keyring }, [person("eli", { groups: ["older"] })]);
+      await startWith({ database: { query, readDurably: (read) => read(query) }, keyring }, [
+        person("eli", { groups: ["older"] }),
+      ]);
       expect(changesIn(await feedOf(ledger)).map(({ after }) => after.groups)).toEqual([["older"], ["newer"]]);
     });
   });

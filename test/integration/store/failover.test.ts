@@ -6,12 +6,18 @@ import { join } from "node:path";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { checkDatabase } from "../../../gateway/cli/doctor/database.ts";
 import { checkSql } from "../../../gateway/sql/checkup.ts";
+import { append, readWaiting } from "../../../sdk/log/append.ts";
 import { openLedger } from "../../../sdk/log/open-ledger.ts";
 import { PostgresPool } from "../../../sdk/network/postgres-pool.ts";
+import { readLatestAccess } from "../../../sdk/store/access-changes.ts";
 import { Database } from "../../../sdk/store/database.ts";
 import { hearNotifications } from "../../../sdk/store/notifications.ts";
 import { openDatabase } from "../../../sdk/store/open-database.ts";
+import { readPasskeys } from "../../../sdk/store/passkeys.ts";
+import { readPin, writePinRow } from "../../../sdk/store/pins.ts";
 import { postgresEndpoint } from "../../../sdk/store/postgres.ts";
+import { readExecution } from "../../../sdk/store/read-executions.ts";
+import { readHeads, SEALED_COLUMNS } from "../../../sdk/store/sealed-columns.ts";
 import { insertStop } from "../../../sdk/store/stops.ts";
 import { onCleanup, temporaryDir } from "../../support/cleanup.js";
 import { eventually } from "../../support/eventually.js";
@@ -168,9 +174,11 @@ describePrivatePostgres("several hosts", () => {
     await writer.catchUp("acme");
     await reader.head("acme");
     await stop(writer, "bob");
+    const waiting = await readWaiting(database.query, "acme");
+    const head = await writer.head("acme");
 
     await standby.stop();
-    await expect(cancelling(writer.catchUp("acme"))).rejects.toThrow(CANCELLED);
+    await expect(cancelling(append(database.query, writer.keyring, head, waiting))).rejects.toThrow(CANCELLED);
     await expect(cancelling(reader.head("acme"))).rejects.toThrow(CANCELLED);
     expect(await reader.checkpoints.read()).toMatchObject([{ size: 1 }]);
     await expect(cancelling(stop(stopper, "cy"))).rejects.toThrow(CANCELLED);
@@ -179,6 +187,35 @@ describePrivatePostgres("several hosts", () => {
 
     await standby.start();
     expect(await reader.head("acme")).toMatchObject({ size: 2 });
+  });
+
+  test("nor is anything else that a replica remembers, or builds on without looking again", async () => {
+    const pin = { tenant: "acme", server: "mail" };
+    const ledger = await openLedger(open(primary.url), keyDir, quiet);
+    const reads = [
+      (database) => readPin(database, pin, 0),
+      (database) => readPasskeys(database, "acme"),
+      (database) => readLatestAccess(database),
+      (database) => readHeads(database, SEALED_COLUMNS[0], ""),
+      (database) => readExecution(database, randomUUID(), { durably: true }),
+    ].map((read) => [read, open(primary.url)]);
+    const row = { ...pin, replaces: 0, version: 1, body: Buffer.from("x"), allWithheld: true, withheldTools: [] };
+    const other = open(primary.url);
+    await writePinRow(other.query, row, undefined);
+    for (const [read, database] of reads) await read(database);
+    await ledger.head("acme");
+    const entries = () => query(primary.url, "select from onceover.log_entries");
+    const placed = await entries();
+
+    await standby.stop();
+    // A new connection would wait too, and fail in other words.
+    const unconfirmed = `did not answer: ${CANCELLED}`;
+    for (const [read, database] of reads) await expect(cancelling(read(database))).rejects.toThrow(unconfirmed);
+    await expect(cancelling(ledger.advance("acme"))).rejects.toThrow(unconfirmed);
+    expect([await entries(), await readPin(other, pin, 1)]).toEqual([placed, { version: 1, body: null }]);
+
+    await standby.start();
+    await other.query("delete from onceover.pins");
   });
 
   test("a call that only the primary holds is not sent, and all move to the promoted standby though the primary lives", async () => {
