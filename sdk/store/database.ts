@@ -147,7 +147,10 @@ export class Database {
    * A read whose answer no failover to a synchronous standby can take back, if it `matters`. Use it for what is remembered, or
    * what a later statement builds on without looking again.
    */
-  readDurably<Result>(read: (query: Query) => Promise<Result>, matters = (_: Result) => true): Promise<Result> {
+  readDurably<Result>(
+    read: (query: Query) => Promise<Result>,
+    matters: (result: Result) => boolean = () => true,
+  ): Promise<Result> {
     return this.#inTurn(async (query) => {
       const result = await read(query);
       if (!this.endpoint.exclusive && matters(result)) await query(WAIT_FOR_STANDBY);

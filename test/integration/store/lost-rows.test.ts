@@ -12,14 +12,12 @@ describePostgres("once a failover has lost what was read", () => {
     const gate = await stage.open({ servers: { mail: {} }, rules: [{ action: "approve", quorum: 2 }] });
     const vote = (approver) => gate.approveMcpCall({ ...callTo("ann"), server: "mail" }, { approver });
     await vote("lost");
-    const commit = Database.prototype.commitInGroup;
-    const spy = vi.spyOn(Database.prototype, "commitInGroup").mockImplementation(async function (statement, ...rest) {
-      if (statement.name === "cast_vote") {
-        spy.mockRestore();
-        await stage.sql("delete from onceover.votes; update onceover.approvals set version = version - 1");
-        await vote("first");
-      }
-      return commit.call(this, statement, ...rest);
+    const spy = vi.spyOn(Database.prototype, "commitInGroup").mockImplementation(async function (statement, row) {
+      spy.mockRestore();
+      expect(statement.name).toBe("cast_vote");
+      await stage.sql("delete from onceover.votes; update onceover.approvals set version = version - 1");
+      await vote("first");
+      return this.commitInGroup(statement, row);
     });
     onTestFinished(() => spy.mockRestore());
     expect((await vote("second")).certificate.content.approvers).toEqual(["first", "second"]);
