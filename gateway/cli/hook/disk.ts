@@ -15,7 +15,7 @@ export function foldersAbove(folder: string): string[] {
   return dirname(folder) === folder ? [folder] : [folder, ...foldersAbove(dirname(folder))];
 }
 
-const realPathOf = (path: string) => attempt(() => realpathSync.native(path));
+export const realPathOf = (path: string): string | undefined => attempt(() => realpathSync.native(path));
 
 function projectOf(folder: string): string | undefined {
   // A repository of dotfiles must not turn all that a person has into one project.

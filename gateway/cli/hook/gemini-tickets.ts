@@ -4,12 +4,13 @@
  * until the call ends. Gemini CLI saves each input in its chat, so nothing that stays true could serve as this proof.
  */
 import { randomBytes } from "node:crypto";
-import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, symlinkSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { attempt } from "../../../sdk/errors.ts";
 import type { RawJson } from "../../../sdk/json/raw-json.ts";
 import type { Allowed, TicketOrder } from "../../api/hooks.ts";
 import type { ToolEvent } from "./clients.ts";
+import { realPathOf } from "./disk.ts";
 import {
   ADMIN_POLICY,
   allowsEveryCommand,
@@ -93,7 +94,7 @@ export function prepareTicket(call: ToolEvent): PreparedTicket | undefined {
 function whyNotIn(folder: string, cwd: string): string | undefined {
   const policy = policyOnFolders();
   if (policy) return `a rule in ${policy} would not see its dir_path: move that rule to Onceover`;
-  const real = (path: string) => attempt(() => realpathSync.native(path)) ?? path;
+  const real = (path: string) => realPathOf(path) ?? path;
   const isGuarded = /(^|\/)\.(gemini|vscode)(\/|$)/i.test(relative(real(cwd), real(resolve(cwd, folder))));
   return isGuarded
     ? "Gemini CLI takes no ticket for that dir_path: leave it out, and start the command with cd"

@@ -21,11 +21,12 @@ find . -maxdepth 1 -type l -name '${TICKET_NAME}*' -mmin +60 -delete`;
 interface Watched {
   /** The hook's own link, without which the ticket is void. The watcher runs in its folder. */
   readonly LINK: string;
-  readonly ENTERED?: string;
-  readonly CHECKED?: string;
+  readonly ENTERED: string;
+  readonly CHECKED: string;
   /** Enough of the ticket's id to find it, but not to use it: anybody can read a command's arguments. */
   readonly MARK: string;
-  readonly CLIENT?: string | undefined;
+  /** Gemini CLI's process id, or empty where that is not known. */
+  readonly CLIENT: string;
 }
 
 /** Gives the watcher's process id. */

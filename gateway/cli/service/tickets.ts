@@ -63,7 +63,7 @@ export function expireTickets(onError: (error: unknown) => void): void {
 
 /** It goes with its process too, whose id another could be given. */
 async function expire(ticket: string): Promise<void> {
-  const isOld = Date.now() - (await lstat(ticket)).ctimeMs >= TICKET_SECONDS * 1000;
+  const isOld = Date.now() - (await lstat(ticket)).mtimeMs >= TICKET_SECONDS * 1000;
   if (!isOld && isRunning(Number(/\d+/.exec(await readlink(checkedLink(ticket)))))) return;
   for (const link of [checkedLink(ticket), ticket]) await rm(link, { force: true });
 }

@@ -163,7 +163,7 @@ describeMachine("an agent with a shell", () => {
       expect((await machine.dev(attempt)).stderr).toMatch(/Permission denied|not permitted/);
   });
 
-  test("the gateway makes one only for a call that it allows, and only while that process runs", async () => {
+  test("the gateway makes one only for a call that it allows, for 15 minutes and while that process runs", async () => {
     const client = Number(await succeeds(machine.dev("sleep 300 >/dev/null 2>&1 & echo $!")));
     const order = async (tool) => {
       const ticket = { id: "0".repeat(32), client, folder: "/home/dev", spares: true };
@@ -174,6 +174,9 @@ describeMachine("an agent with a shell", () => {
     const links = () => succeeds(machine.root(`ls -A ${TICKETS}`));
     expect([(await order("glob")).status, await links()]).toEqual(["denied", ""]);
     expect((await order("read_file")).ticket).toBe(`${TICKETS}/.env.ticket-allowed-${"0".repeat(32)}%2D`);
+    await succeeds(machine.root(`touch -h -d '15 minutes ago' ${TICKETS}/.env.ticket-*`));
+    await eventually(async () => (await links()) === "", { interval: 200 });
+    await order("read_file");
     expect(await links()).not.toBe("");
     await succeeds(machine.dev(`kill ${client}`));
     await eventually(async () => (await links()) === "", { interval: 200 });
