@@ -3,7 +3,6 @@ import { createServer } from "node:http";
 import { afterEach, beforeAll, expect, test, vi } from "vitest";
 import { PAGES } from "../../../gateway/console/pages.ts";
 import { chromiumPath, launch, openConsole } from "../../support/browser.js";
-import { eventually } from "../../support/eventually.js";
 import { startGateway } from "../../support/gateway.js";
 import { listen } from "../../support/http.js";
 import { ask, granted, marked, read, resume, sent } from "../../support/calls.js";
@@ -93,8 +92,9 @@ describeNeeding(chromiumPath, "Chromium")("a server on another port", () => {
     await tab.waitForFunction(() => "firstFrame" in globalThis);
     expect(await tab.evaluate(() => globalThis.firstFrame)).toBe(true);
     expect(tab.url()).toBe(`${gateway.url}/console/calls/${id}#main`);
-    await tab.click("#approve");
-    await eventually(async () => (await read(gateway, `/approvals/${id}`)).status === "approved");
+    // Chromium never closes a tab that it is told to close just as the next page arrives.
+    await Promise.all([tab.waitForEvent("load"), tab.click("#approve")]);
+    expect((await read(gateway, `/approvals/${id}`)).status).toBe("approved");
     await tab.close();
 
     await page.open("sign-in");
