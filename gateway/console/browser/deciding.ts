@@ -72,9 +72,9 @@ function watchPage(): void {
   });
 }
 
-/** Where each button is, and what it would do. */
+/** Where each button is, and what it would do. One that is folded away is left out: Chromium gives it no steady place. */
 function describeButtons(): string {
-  const buttons = [...document.querySelectorAll<HTMLButtonElement>(DECIDING_BUTTON)];
+  const buttons = [...document.querySelectorAll<HTMLButtonElement>(`${DECIDING_BUTTON}:not(details:not([open]) *)`)];
   return JSON.stringify(
     buttons.map((button) => [button.id, button.form?.action, button.textContent, button.getBoundingClientRect()]),
   );

@@ -322,6 +322,16 @@ describeNeeding(chromiumPath, "Chromium")("input that was meant for something el
     await eventually(async () => expect(await order()).toEqual([added, old]));
   });
 
+  test("a page on which nothing has changed keeps its buttons ready, beside others that are folded away", async () => {
+    const other = await openConsole(browser, gateway, "dana");
+    await other.addInitScript(() => (globalThis.setInterval = (tick) => (globalThis.tick = tick)));
+    await other.open("stops");
+    // Reading every button's role is what has headless Chromium move the folded ones.
+    const stop = other.getByRole("button", { name: "Stop everything" });
+    await stop.and(other.locator(":not([aria-disabled])")).waitFor();
+    expect(await stop.evaluate((each) => (globalThis.tick(), each.ariaDisabled))).toBeNull();
+  });
+
   test("a note is kept when the session ends", async () => {
     const other = await openConsole(browser, gateway, "dana");
     await other.open(`calls/${await waiting()}`);
