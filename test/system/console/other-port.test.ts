@@ -113,6 +113,8 @@ describeNeeding(chromiumPath, "Chromium")("a server on another port", () => {
     await eli.evaluate(() => localStorage.clear());
     await eli.open("history");
     expect(eli.url()).toBe(`${gateway.url}/console/sign-in?next=history`);
+    // The browser moves the focus there with its next frame.
+    await eli.locator("[name=token]:focus").waitFor();
     await eli.keyboard.type(`${gateway.token("eli")}\n`);
     await eli.waitForURL(/console\/history$/);
 
