@@ -38,7 +38,9 @@ const hasAllKinds = () => kinds.every((kind) => counts[kind] > 0);
 let visits = 0;
 const schedule = new Schedule(options);
 
-const isDone = () => seconds() >= options.duration && schedule.isMet && faults() >= options.faults && hasAllKinds();
+const lacksOnlyProbes = () =>
+  seconds() >= options.duration && schedule.progress === 1 && faults() >= options.faults && hasAllKinds();
+const isDone = () => lacksOnlyProbes() && schedule.isMet;
 const isOver = () => isDone() || isCutShort || seconds() >= options.limit;
 /** Faults keep step with approvals, so that they are spread over the whole run on a machine of any speed. */
 const isDue = () =>
@@ -59,10 +61,14 @@ const world = {
 };
 const operator = new Operator(world);
 
-/** Clients join while answers are quick. Too many for the machine would time out, retry, and get nothing done. */
+/**
+ * Clients join while answers are quick. Too many for the machine would time out, retry, and get nothing done. Most leave
+ * for the last probes, which take many steps in turn.
+ */
 let busy = MIN_CLIENTS;
 const pacing = setInterval(() => {
   busy = replicas.wereSlow() ? Math.max(MIN_CLIENTS, busy * 0.9) : Math.min(options.clients, busy + 8);
+  if (lacksOnlyProbes()) busy = MIN_CLIENTS;
 }, 1000);
 
 async function client(_, index) {
