@@ -30,6 +30,17 @@ async function gitUrl() {
   return `git+${pathToFileURL(cwd).href}`;
 }
 
+async function install(source) {
+  const cwd = temporaryDir();
+  writeFileSync(join(cwd, "package.json"), '{"private": true}');
+  await mustRun("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", await source()], { cwd, env });
+  return cwd;
+}
+
+// The slow install from git goes on while the other is tested. A failure is reported where it is awaited.
+const installs = new Map([tarball, gitUrl].map((source) => [source, install(source)]));
+void Promise.allSettled(installs.values());
+
 describe.each([
   ["npm pack", tarball],
   ["a git URL", gitUrl],
@@ -38,9 +49,7 @@ describe.each([
   const bin = (name, ...args) => mustRun(join(cwd, "node_modules/.bin", name), args, { cwd });
 
   beforeAll(async () => {
-    cwd = temporaryDir();
-    writeFileSync(join(cwd, "package.json"), '{"private": true}');
-    await mustRun("npm", ["install", "--prefer-offline", "--no-audit", "--no-fund", await source()], { cwd, env });
+    cwd = await installs.get(source);
   });
 
   test("both bins run, and init points editors at a schema that is there", async () => {
