@@ -2,6 +2,7 @@ import { relative } from "node:path";
 import { fileURLToPath } from "node:url";
 import { defineConfig } from "vitest/config";
 import { builtPath } from "./scripts/places.js";
+import { v8Flags } from "./test/support/process.js";
 
 const here = (path) => new URL(path, import.meta.url);
 
@@ -25,6 +26,7 @@ const layer = (name, more) => ({
   name,
   include: [`test/${name}/**/*.test.{js,ts}`],
   setupFiles: "test/support/file-setup.js",
+  execArgv: v8Flags,
   testTimeout: 120_000,
   hookTimeout: 180_000,
   ...more,

@@ -5,11 +5,11 @@ import axe from "axe-core";
 import { chromium } from "playwright-core";
 import { onCleanup } from "./cleanup.js";
 
-export const chromiumPath =
-  process.env.CHROMIUM ??
-  process.env.PATH.split(delimiter)
-    .flatMap((folder) => ["chromium", "chromium-browser", "google-chrome"].map((name) => join(folder, name)))
-    .find((path) => existsSync(path));
+/** The first draws no toolbar or tabs round its pages, and so costs less. */
+const NAMES = ["chromium-headless-shell", "chromium", "chromium-browser", "google-chrome"];
+const onPath = (name) => process.env.PATH.split(delimiter).map((folder) => join(folder, name));
+
+export const chromiumPath = process.env.CHROMIUM ?? NAMES.flatMap(onPath).find((path) => existsSync(path));
 
 export async function launch() {
   const browser = await chromium.launch({ executablePath: chromiumPath, args: ["--disable-gpu"] });

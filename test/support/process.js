@@ -77,8 +77,12 @@ export async function mustRun(command, args, options) {
   return stdout;
 }
 
-export const startBin = (name, args = [], options) => start(process.execPath, [binPath(name), ...args], options);
-export const runBin = (name, args = [], options) => run(process.execPath, [binPath(name), ...args], options);
+/** Flags of V8 for the tests' own processes and the bins that they start. NODE_OPTIONS takes few of them. */
+export const v8Flags = process.env.TEST_V8_FLAGS?.split(" ") ?? [];
+
+const binArgs = (name, args) => [...v8Flags, binPath(name), ...args];
+export const startBin = (name, args = [], options) => start(process.execPath, binArgs(name, args), options);
+export const runBin = (name, args = [], options) => run(process.execPath, binArgs(name, args), options);
 
 /** A killed process that nobody has reaped yet is not alive. */
 export function isAlive(pid) {
