@@ -9,11 +9,14 @@ interface Place {
   readonly top: number;
 }
 
+let named = 0;
+
 /** Nothing tells where a finger is about to land, so a still list is kept in place as a whole. */
 export function placeUnderPointer(): Place | undefined {
-  const element =
-    document.querySelector(`${CONTROL}:hover:not(.bar *)`)?.closest("[id]") ??
-    document.querySelector("[data-still]:has([data-row])");
+  const control = document.querySelector(`${CONTROL}:hover:not(.bar *)`);
+  // `main` does not move with what is in it.
+  if (control?.closest("[id]")?.matches("main")) control.id = `control-${++named}`;
+  const element = control?.closest("[id]") ?? document.querySelector("[data-still]:has([data-row])");
   return element ? { id: element.id, top: element.getBoundingClientRect().top } : undefined;
 }
 

@@ -170,9 +170,9 @@ describeNeeding(chromiumPath, "Chromium")("input that was meant for something el
     const id = await waiting();
     await page.open(`calls/${id}`);
     await ready(button("Approve"));
-    for (const text of ["a ", "pizza\n", "add\n", "d \n", "ga\n", "and a line\n"]) {
+    for (const text of ["a ", "pizza\r", "add\r", "d \r", "ga\r", "and a line\r"]) {
       await page.locator("h1").click();
-      await page.keyboard.type(text);
+      await keysAt(text, Date.now());
     }
     expect(page.url()).toContain(id);
     await page.open(`calls/${id}/allow`);
@@ -330,6 +330,17 @@ describeNeeding(chromiumPath, "Chromium")("input that was meant for something el
     const stop = other.getByRole("button", { name: "Stop everything" });
     await stop.and(other.locator(":not([aria-disabled])")).waitFor();
     expect(await stop.evaluate((each) => (globalThis.tick(), each.ariaDisabled))).toBeNull();
+  });
+
+  test("a notice that appears above a form leaves its button under the pointer", async () => {
+    const other = await openConsole(browser, gateway, "dana");
+    await other.open(`calls/${await waiting()}/change`);
+    const review = other.getByRole("button", { name: "Review" });
+    await review.hover();
+    const top = await topOf(review);
+    await other.context().clearCookies();
+    await other.getByText("You are signed out").waitFor();
+    expect(Math.abs((await topOf(review)) - top)).toBeLessThan(1);
   });
 
   test("a note is kept when the session ends", async () => {
