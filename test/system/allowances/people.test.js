@@ -95,6 +95,7 @@ describeNeeding(chromiumPath, "Chromium (install it, or set CHROMIUM)")("in a br
     await page.getByLabel("For (up to 24h)").fill("90");
     await page.getByRole("button", { name: "Allow", exact: true }).click();
     await page.getByText("90 has no unit").waitFor();
+    await page.waitForLoadState();
     expect(await violationsOf(page)).toEqual([]);
     await page.getByLabel("For (up to 24h)").fill("90m");
     await page.getByRole("button", { name: "Allow", exact: true }).click();

@@ -136,10 +136,12 @@ describeBrowser("in a browser", () => {
     await editor.fill(`${edited},`);
     await press("Review");
     await page.locator(".notice.bad").waitFor();
+    await page.waitForLoadState();
     expect(await editor.inputValue()).toBe(`${edited},`);
     await editor.fill(edited);
     await press("Review");
     await sees("Your changes");
+    await page.waitForLoadState();
     expect([await textIn("del"), await textIn("ins")]).toEqual(["everyone", "ann"]);
     expect(await violationsOf(page)).toEqual([]);
     await press("Approve the edited call");

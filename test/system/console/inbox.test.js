@@ -145,7 +145,8 @@ describeNeeding(chromiumPath, "Chromium")("the inbox", () => {
     const [warned, denied] = [await ask(gateway, "work__run", args), await waiting("run")];
     await page.open(`together?${warned}=on&${denied}=on`);
     await page.locator(`#tick-${warned}:checked`).waitFor();
-    await page.locator(`#tick-${denied}`).check();
+    await page.locator(`#call-${denied} > header`).evaluate((header) => header.scrollIntoView());
+    await page.locator(`#tick-${denied}:checked`).waitFor();
     await page.getByRole("button", { name: "Approve 2 calls" }).waitFor();
     await gateway.approve(twin);
     await Promise.all([resume(gateway, twin, { agent: "second" }), deny(denied)]);

@@ -246,6 +246,7 @@ describePostgres("a change to a file", () => {
       await fitsBothWidths("editor");
 
       await page.context().clearCookies();
+      await sees("You are signed out");
       await press("Review");
       await page.getByRole("link", { name: "Sign in" }).click();
       await page.getByLabel("Approver's token").fill(gateway.token("dana"));
@@ -253,6 +254,7 @@ describePostgres("a change to a file", () => {
       await sees("as you left it");
       await press("Review");
       await sees("Your changes");
+      await page.waitForLoadState();
       expect(await texts(".effect :is(del, ins)")).toEqual(["two", '"three" \\']);
       await fitsBothWidths("review");
       await press("Approve the edited call");

@@ -114,7 +114,7 @@ describeNeeding(chromiumPath, "Chromium (install it, or set CHROMIUM)")("servers
     await mail.stop();
     await gateway.rpc("tools/list", {}, { server: "mail" });
     await alert("Server mail is down").waitFor();
-    expect(await page.locator("#server-alerts").innerText()).toMatch(/mail is down: .*(refused|ECONNREFUSED)/);
+    await page.locator("#server-alerts", { hasText: /mail is down: .*(refused|ECONNREFUSED)/ }).waitFor();
     await atBothWidths("down");
     await mail.start();
     await alert("Server mail is down").waitFor({ state: "detached" });
