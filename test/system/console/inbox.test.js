@@ -146,7 +146,9 @@ describeNeeding(chromiumPath, "Chromium")("the inbox", () => {
     await page.open(`together?${warned}=on&${denied}=on`);
     await page.locator(`#tick-${warned}:checked`).waitFor();
     await page.locator(`#call-${denied} > header`).evaluate((header) => header.scrollIntoView());
-    await page.locator(`#tick-${denied}:checked`).waitFor();
+    await page.locator(`#tick-${denied}:checked`).uncheck();
+    await page.getByRole("button", { name: "Approve 1 call", exact: true }).waitFor();
+    await page.locator(`#tick-${denied}`).check();
     await page.getByRole("button", { name: "Approve 2 calls" }).waitFor();
     await gateway.approve(twin);
     await Promise.all([resume(gateway, twin, { agent: "second" }), deny(denied)]);
